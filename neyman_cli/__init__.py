@@ -1,0 +1,27 @@
+"""Design, run and analyse adaptive experiments. The command line calls the functions exported here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from neyman_cli.errors import NeymanError
+from neyman_cli.results import Result
+from neyman_cli.sources import DataFile
+from neyman_cli.version import __version__
+
+if TYPE_CHECKING:
+    from neyman_cli.imputation import impute
+    from neyman_cli.simulation.goals import simulate
+
+__all__ = ["DataFile", "NeymanError", "Result", "__version__", "impute", "simulate"]
+
+# Loaded on first use, so that `neyman --help` and `neyman assign` import no numerical library.
+_HOMES = {
+    "impute": "imputation",
+    "simulate": "simulation.goals",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,26 @@
+"""A result as a person reads it. Views build a Document; each text format draws one."""
+
+from dataclasses import dataclass, field
+
+from neyman_cli.results import Row
+
+
+class Figure(str):
+    """A cell that holds formatted numbers: aligned right, and never wrapped."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    caption: str = ""  # how to read the columns
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    finding: list[str]  # paragraphs in plain words, the answer first
+    tables: list[Table] = field(default_factory=list)
+    checks: list[Row] = field(default_factory=list)  # name, status, detail
+    method: list[str] = field(default_factory=list)  # paragraphs; files show them, the terminal does not

@@ -1,0 +1,58 @@
+"""The one result model: what every command returns, and what every output format is drawn from."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from neyman_cli.version import __version__
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SCHEMA = 1
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    command: str
+    options: dict[str, Any]  # resolved, under the names of the command's options
+    sections: dict[str, Any]  # the body of the JSON; the first list in it is the main table
+    notes: list[str] = field(default_factory=list)  # what was assumed, merged or left out
+    failures: list[str] = field(default_factory=list)  # checks that the user asked for and that failed
+    version: str = __version__
+
+    def __getitem__(self, section: str) -> Any:
+        return self.sections[section]
+
+    @property
+    def rows(self) -> list[Row]:
+        """The main table."""
+        return next(section for section in self.sections.values() if isinstance(section, list))
+
+    def to_frame(self, section: str | None = None) -> "pd.DataFrame":
+        """The main table, or the named section, as a DataFrame."""
+        import pandas as pd
+
+        rows = self.rows if section is None else self[section]
+        return pd.DataFrame(rows if isinstance(rows, list) else [rows])
+
+    def to_json(self) -> str:
+        head = {"schema": SCHEMA, "command": self.command, "version": self.version, "options": self.options}
+        whole = {**head, **self.sections, "notes": self.notes, "failures": self.failures}
+        return json.dumps(plain(whole), allow_nan=False, indent=2)
+
+
+def plain(value: Any) -> Any:
+    """The value as strict JSON can hold it: built-in types only, and None for a number that is not finite."""
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return plain(value.tolist())

@@ -1,0 +1,1 @@
+"""Compiled kernels, random streams and summaries. `goals.simulate` is the entry."""
