@@ -16,6 +16,11 @@ class Table:
     rows: list[list[str]]
     caption: str = ""  # how to read the columns
 
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds figures."""
+        return [any(isinstance(row[index], Figure) for row in self.rows) for index in range(len(self.headers))]
+
 
 @dataclass(frozen=True)
 class Document:

@@ -1,0 +1,14 @@
+"""The `neyman` command. Each subcommand is a thin file: parse, call the library, return its result."""
+
+import os
+import sys
+
+
+def main() -> None:
+    # Linear algebra here is on small matrices, where starting a thread pool costs more than it saves.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    from neyman_cli.cli.app import COMMANDS, build_app
+
+    # Building only the command that was typed keeps start-up short.
+    build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="neyman")

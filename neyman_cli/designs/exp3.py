@@ -1,0 +1,53 @@
+"""The EXP3 bandit, which chases good outcomes and so shows what that costs in variance."""
+
+import math
+from typing import Any, NamedTuple
+
+from neyman_cli.designs.arithmetic import inverse_drawn
+from neyman_cli.designs.problem import Problem
+from neyman_cli.specs import Parameter
+
+SUMMARY = "A bandit that favours the better arm, at the cost of precision."
+EVIDENCE = "published"
+PARAMETERS: dict[str, Parameter] = {}
+NEEDS_TRUTH = True
+
+MAX_LOG_ODDS = 20.0
+
+
+class Settings(NamedTuple):
+    rate: float
+    best: float
+    loss_per_unit: float
+
+
+class State(NamedTuple):
+    loss_gap: float = 0.0  # arm 1's minus arm 0's
+
+
+def configure(values: dict[str, Any], problem: Problem) -> Settings:
+    assert problem.truth
+    worst, best = problem.truth.worst, problem.truth.best
+    return Settings(math.sqrt(math.log(2) / (2 * problem.units)), best, 1 / (best - worst) if best != worst else 0.0)
+
+
+def init() -> State:
+    return State()
+
+
+def probability(state: State, settings: Settings, t: int) -> float:
+    return 1.0 / (1.0 + _exp(min(max(settings.rate * state.loss_gap, -MAX_LOG_ODDS), MAX_LOG_ODDS)))
+
+
+def update(state: State, settings: Settings, t: int, treated: bool, outcome: float, p: float) -> State:
+    loss = (settings.best - outcome) * settings.loss_per_unit * inverse_drawn(treated, p)
+    return State(state.loss_gap + (loss if treated else -loss))
+
+
+def _exp(x: float) -> float:
+    """exp(x) to ten digits for |x| <= 20. A call to `math.exp` would stop the simulator from vectorising."""
+    x *= 1 / 256
+    value = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040)))))))
+    for _ in range(8):
+        value *= value
+    return value

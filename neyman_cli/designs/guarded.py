@@ -1,0 +1,67 @@
+"""The Neyman split of the spreads seen so far, padded while a few large outcomes carry the variance.
+
+Without the pad, an arm that has not met its rare events yet looks quiet and is starved of units.
+"""
+
+from typing import Any, NamedTuple
+
+from neyman_cli.designs.arithmetic import clip, cube_root_margin, neyman_split
+from neyman_cli.designs.problem import Problem
+from neyman_cli.specs import Parameter
+
+SUMMARY = "The Neyman split of the spreads seen so far, guarded against rare large outcomes."
+EVIDENCE = "simulation only"
+PARAMETERS: dict[str, Parameter] = {}
+
+
+class Settings(NamedTuple):
+    centred: float  # 1 or 0
+
+
+class State(NamedTuple):
+    origin: float = 0.0  # the first outcome; means are kept relative to it, so that large outcomes keep their digits
+    n0: float = 0.0
+    n1: float = 0.0
+    mean0: float = 0.0
+    mean1: float = 0.0
+    squares0: float = 0.0
+    squares1: float = 0.0
+    fourths: float = 0.0
+
+
+def configure(values: dict[str, Any], problem: Problem) -> Settings:
+    return Settings(float(problem.centred))
+
+
+def init() -> State:
+    return State()
+
+
+def probability(state: State, settings: Settings, t: int) -> float:
+    _, n0, n1, _, _, squares0, squares1, fourths = state
+    squares, both = squares0 + squares1, n0 * n1
+    if (min(n0, n1) < 2.0) | (squares <= 0.0):
+        return 0.5
+    # fourths/squares - 3 max(squares0/n0, squares1/n1), over one denominator because divisions are slow
+    excess = (fourths * both - 3.0 * squares * max(squares0 * n1, squares1 * n0)) / (squares * both)
+    pad = 2.0 * max(0.0, excess)
+    return clip(neyman_split((squares0 + pad) * n1, (squares1 + pad) * n0), cube_root_margin(t))
+
+
+def update(state: State, settings: Settings, t: int, treated: bool, outcome: float, p: float) -> State:
+    origin, n0, n1, mean0, mean1, squares0, squares1, fourths = state
+    origin = settings.centred * outcome if n0 + n1 == 0.0 else origin
+    deviation = outcome - origin - (mean1 if treated else mean0)
+    shift = settings.centred * deviation / ((n1 if treated else n0) + 1.0)
+    square = deviation * (deviation - shift)
+    in0, in1 = 1.0 - treated, 1.0 * treated
+    return State(
+        origin,
+        n0 + in0,
+        n1 + in1,
+        mean0 + in0 * shift,
+        mean1 + in1 * shift,
+        squares0 + in0 * square,
+        squares1 + in1 * square,
+        fourths + square * square,
+    )

@@ -1,0 +1,24 @@
+"""The best fixed coin in hindsight: the yardstick for the other designs."""
+
+from typing import Any
+
+from neyman_cli.designs.arithmetic import EDGE, clip
+from neyman_cli.designs.bernoulli import Settings, init, probability, update
+from neyman_cli.designs.problem import Problem
+from neyman_cli.specs import Parameter
+
+__all__ = ["configure", "init", "probability", "update"]
+
+SUMMARY = "The best fixed probability for the estimator, known in hindsight."
+EVIDENCE = "published"
+PARAMETERS: dict[str, Parameter] = {}
+NEEDS_TRUTH = True
+
+# A centred estimator needs a few units even from an arm whose outcomes never vary.
+LEAST_EXPECTED_UNITS = 8
+
+
+def configure(values: dict[str, Any], problem: Problem) -> Settings:
+    assert problem.truth
+    margin = min(0.5, LEAST_EXPECTED_UNITS / problem.units) if problem.centred else EDGE
+    return Settings(clip(problem.truth.best_p, margin))

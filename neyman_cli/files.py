@@ -1,0 +1,53 @@
+"""Writing users' files so that a failure loses nothing."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from neyman_cli.errors import NeymanError
+from neyman_cli.sources import Data, as_file
+
+Destination = str | os.PathLike[str]
+
+EXPERIMENT_FILES = ("experiment.toml", "assignments.csv", "outcomes.csv")
+
+
+@contextmanager
+def atomic_output(destination: Destination) -> Iterator[Path]:
+    """Yield a path to write to. The destination gets its whole content on success, and is untouched otherwise."""
+    import shutil
+    import tempfile
+
+    target = Path(destination).resolve()
+    try:
+        if target.exists() and not target.is_file():
+            raise NeymanError(f"Cannot write {destination}: it is not an ordinary file.")
+        with tempfile.TemporaryDirectory(prefix=".neyman-", dir=target.parent) as folder:
+            draft = Path(folder, Path(destination).name)
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise NeymanError(f"Cannot write {destination}: {error.strerror or error}.") from None
+
+
+def check_destination(destination: Destination | None, inputs: Iterable[Data | None]) -> None:
+    """Refuse, before any work is done, an output that has no folder or that would replace an input."""
+    if destination is None:
+        return
+    target = Path(destination).resolve()
+    if not target.parent.is_dir():
+        raise NeymanError(f"Cannot write {destination}: the folder {Path(destination).parent} does not exist.")
+    for file in (as_file(data) for data in inputs if data is not None):
+        if file and target.exists() and _is_read_from(target, str(file)):
+            raise NeymanError(f"Writing {destination} would overwrite an input. Choose another name.")
+
+
+def _is_read_from(target: Path, source: str) -> bool:
+    if source == "-":
+        return os.path.samestat(target.stat(), os.fstat(0))
+    if os.path.isdir(source):  # an experiment folder: reports may go there, but its own files are its record
+        return target.parent.samefile(source) and target.name in EXPERIMENT_FILES
+    return os.path.exists(source) and target.samefile(source)

@@ -1,0 +1,78 @@
+"""The arms of a table, and which of them is the control."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from neyman_cli.errors import listing
+from neyman_cli.tables.labels import TOTALS_CAUSE, count_rows, is_totals_label, label_key, relabel
+from neyman_cli.tables.shapes import Labels
+from neyman_cli.tables.sheet import Sheet
+
+MAX_ARMS = 5000
+
+# The plainest names come first, and win where a table has several.
+CONTROL_NAMES = (
+    *("control", "ctrl", "placebo", "comparison", "untreated", "holdout", "baseline"),
+    *("0", "false", "no", "off", "none", "original", "old"),
+)
+
+
+def check_arm_count(sheet: Sheet, arms: Sequence[str], least: int, column: str | None = None) -> None:
+    if len(arms) < least:
+        found = f"only the arm '{arms[0]}'" if arms else "no arm"
+        raise sheet.error(f"it has {found}, and at least {least} arms are needed.", column=column)
+    if len(arms) > MAX_ARMS:
+        cause = f"it has {len(arms):,} arms, and the limit is {MAX_ARMS:,}. Name the arm column with --arm."
+        raise sheet.error(cause, column=column)
+
+
+def check_log_arms(sheet: Sheet, arm: Labels, column: str) -> None:
+    """Refuse a column that cannot be the arm of a log."""
+    rows, kinds = count_rows(arm), len(arm.names)
+    lone = int(np.sum(rows == 1))
+    fractional = kinds > 20 and sum(bool(re.fullmatch(r"-?\d*[.,]\d+", name)) for name in arm.names) > kinds / 2
+    if fractional or (kinds > 3 and lone > 0.8 * kinds):
+        cause = (
+            f"its {kinds:,} different values look like ids or measurements, not arms. Name the arm column with --arm."
+        )
+        raise sheet.error(cause, column=column)
+    refuse_totals(sheet, arm, column, [code for code in range(kinds) if rows[code] == 1])
+
+
+def refuse_totals(sheet: Sheet, arm: Labels, column: str, suspects: Sequence[int]) -> None:
+    for code in suspects:
+        if is_totals_label(arm.names[code]):
+            raise sheet.error(f"'{arm.names[code]}' {TOTALS_CAUSE}", int(np.argmax(arm.codes == code)), column)
+
+
+def named_control(arms: Sequence[str]) -> int | None:
+    """The arm whose label marks it as the control."""
+    keys = [arm.casefold() for arm in arms]
+    exact = [keys.index(name) for name in CONTROL_NAMES if name in keys]
+    partial = [index for index, key in enumerate(keys) if re.search(r"(^|[\W_])(control|placebo)($|[\W_])", key)]
+    if keys in (["c", "t"], ["t", "c"]):
+        return keys.index("c")
+    return exact[0] if exact else partial[0] if len(partial) == 1 else None
+
+
+def control_index(sheet: Sheet, arms: Sequence[str], control: str | None) -> int:
+    """Find the control, or take the first arm and say so."""
+    if control is not None:
+        keys = [arm.casefold() for arm in arms]
+        if label_key(str(control)) not in keys:
+            raise sheet.error(f"--control '{control}' is not one of its arms: {listing(arms)}.")
+        return keys.index(label_key(str(control)))
+    index = named_control(arms)
+    if index is None:
+        sheet.notes.append(f"Took '{arms[0]}' as the control, the first arm in order. Choose another with --control.")
+    return index or 0
+
+
+def control_first(count: int, control: int) -> list[int]:
+    return [control, *range(control), *range(control + 1, count)]
+
+
+def in_order(arm: Labels, order: Sequence[int]) -> Labels:
+    return relabel(arm, np.argsort(order), [arm.names[code] for code in order])

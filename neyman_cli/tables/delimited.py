@@ -1,0 +1,130 @@
+"""Delimited text as a Sheet. A clean file takes one call to the reader; the rest is for untidy ones."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from neyman_cli.errors import NeymanError
+from neyman_cli.tables.header import Header, is_blank, squeeze_spaces
+from neyman_cli.tables.labels import TOTALS_CAUSE, is_totals_label
+from neyman_cli.tables.sheet import DecimalClues, Sheet
+from neyman_cli.tables.spellings import decimal_mark_in, is_plain_number
+from neyman_cli.tables.text import MAX_LINE_BYTES, Text
+
+LABEL = pa.dictionary(pa.int32(), pa.string())
+
+
+class DelimitedSheet(Sheet):
+    def __init__(self, text: Text, header: Header) -> None:
+        super().__init__(text.name, header.names)
+        self.layout = header
+        self.text = text
+        if header.separator == " ":
+            self.text = Text(text.name, "".join(map(squeeze_spaces, text.lines())).encode())
+        seen = decimal_mark_in(cell for row in header.sample for cell in row[:100])
+        self.clues = DecimalClues(seen=seen, separator=header.separator)
+
+    def place(self, row: int) -> str:
+        line, _ = next(islice(self._records(), row, None))
+        return f"line {line}"
+
+    def _read(
+        self, numbers: Collection[str], labels: Collection[str], texts: Collection[str]
+    ) -> dict[str, pa.ChunkedArray]:
+        if not self.layout.sample and not any(self._records()):
+            raise self.error("it has a header but no rows.")
+        as_text = dict.fromkeys(labels, LABEL) | dict.fromkeys([*numbers, *texts], pa.string())
+        mark = self.clues.given or ("." if self.clues.separator == "," else self.clues.seen)
+        plain = {name for name in numbers if mark and self._starts_plain(name, mark)} - {*labels, *texts}
+        try:
+            table = self._parse(as_text | dict.fromkeys(plain, pa.float64()), mark or ".")
+        except pa.ArrowInvalid:
+            table = None
+        if table is None or all(map(_has_empty_cell, table.columns)):
+            table = self._parse_untidy(as_text)
+        if self.text.survey.quoted and table.num_rows + self.layout.last_line < self._count_lines():
+            self._check_records()  # a stray quote swallows the rows after it, and the reader does not object
+        self._check_last_row()
+        return dict(zip(table.column_names, table.columns, strict=True))
+
+    def _parse(self, types: dict[str, pa.DataType], mark: str = ".") -> pa.Table:
+        with self.text.open() as stream:
+            stream.read(sum(len(line.encode()) for line in islice(self.text.lines(), self.layout.last_line)))
+            return arrow_csv.read_csv(
+                stream,
+                arrow_csv.ReadOptions(column_names=self.header, block_size=2 * MAX_LINE_BYTES),
+                arrow_csv.ParseOptions(delimiter=self.layout.separator, newlines_in_values=self.text.survey.quoted),
+                arrow_csv.ConvertOptions(
+                    column_types=types, include_columns=list(types), null_values=[""], decimal_point=mark
+                ),
+            )
+
+    def _parse_untidy(self, types: dict[str, pa.DataType]) -> pa.Table:
+        """Read all cells as text, with rows of nothing but separators emptied in place to keep line numbers."""
+        filler = rf'(?:[ \t\x1a{re.escape(self.layout.separator)}]|"")++'.encode()
+        self.text = Text(self.name, re.sub(rb"([\r\n])" + filler + rb"(?![^\r\n])", rb"\1", self.text.read()))
+        try:
+            return self._parse(types)
+        except pa.ArrowInvalid as error:
+            self._check_records()
+            raise self.error(f"it cannot be read as a table ({error}).") from None
+
+    def _starts_plain(self, column: str, mark: str) -> bool:
+        index = self.header.index(column)
+        return all(is_plain_number(cell, mark) for row in self.layout.sample for cell in row[index : index + 1])
+
+    def _count_lines(self) -> int:
+        counts = [(block.count(b"\n"), block.count(b"\r")) for block in self.text.blocks()]
+        return max(map(sum, zip(*counts, strict=True))) + (not self.text.tail().endswith((b"\n", b"\r")))
+
+    def _records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each data row with the line that it starts on. This is slow, and serves messages."""
+        line = skipped = self.layout.last_line
+        reader = csv.reader(islice(self.text.lines(), skipped, None), delimiter=self.layout.separator, strict=strict)
+        try:
+            for fields in reader:
+                if fields:
+                    yield line + 1, fields
+                line = skipped + reader.line_num
+        except csv.Error:
+            raise NeymanError(
+                f"{self.name}, line {line + 1}: a quotation mark opens a cell and is not closed where the cell ends. "
+                "Is the file cut off, or is the mark stray?"
+            ) from None
+
+    def _check_records(self) -> None:
+        for line, fields in self._records(strict=True):
+            if len(fields) != len(self.header):
+                hint = (
+                    "Is the row cut off, or is it a note that should be deleted?"
+                    if len(fields) < len(self.header)
+                    else f"Put quotation marks around a cell that holds '{self.layout.separator}'."
+                )
+                raise NeymanError(
+                    f"{self.name}, line {line}: the row starting '{fields[0][:40]}' has {len(fields)} "
+                    f"cell{'s' * (len(fields) > 1)} and the header has {len(self.header)}. {hint}"
+                )
+
+    def _check_last_row(self) -> None:
+        lines = self.text.tail().decode(errors="replace").splitlines()
+        rows = [next(csv.reader([line], delimiter=self.layout.separator), []) for line in lines[-20:]]
+        *earlier, last = [row for row in rows if not is_blank(row)] or [[""]]
+        if lines[-1].count('"') % 2:
+            self._check_records()
+        label = next((cell for cell in last if cell.strip()), "")
+        if is_totals_label(label) and not any(label in row for row in earlier + self.layout.sample[:-1]):
+            raise self.error(f"the last row, '{label.strip()}', {TOTALS_CAUSE}")
+
+
+def _has_empty_cell(column: pa.ChunkedArray) -> bool:
+    if column.type == pa.float64():
+        return column.null_count > 0
+    if column.type == LABEL:
+        return any(not name.strip() for name in column.unify_dictionaries().chunk(0).dictionary.to_pylist())
+    import pyarrow.compute as pc
+
+    return pc.min(pc.binary_length(pc.utf8_trim_whitespace(column))).as_py() == 0

@@ -1,0 +1,70 @@
+"""Find a text file's header and separator: the first line that yields the columns which the command needs."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from neyman_cli.errors import NeymanError
+from neyman_cli.tables.sheet import HeaderTest
+from neyman_cli.tables.text import MAX_LINE_BYTES, Text
+
+SEPARATORS = (",", ";", "\t", "|", " ")  # spaces last, or the words of a title could pass for a header
+HEAD_LINES = 200
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+
+
+class Header(NamedTuple):
+    separator: str
+    names: list[str]
+    last_line: int  # counted from 1
+    sample: list[list[str]]  # the first rows below it
+
+
+def find_header(text: Text, fits: HeaderTest) -> Header:
+    """Where no line fits, return the likeliest header, so that the caller can say which column it lacks."""
+    lines = list(islice(text.lines(), HEAD_LINES))
+    guesses = []
+    for separator in SEPARATORS:
+        records = list(_records(lines, separator))
+        headers = (
+            Header(separator, names, line, [fields for _, fields in records[index + 1 :]])
+            for index, (line, names) in enumerate(records)
+        )
+        width, agreeing = Counter(len(fields) for _, fields in records).most_common(1)[0] if records else (0, 0)
+        guess = None
+        for header in headers:
+            if fits(header.names) and (len(header.names) > 1 or separator == ","):
+                return _with_row_names(header)
+            if not guess and len(header.names) == width and 2 * sum(map(bool, header.names)) > width:
+                guess = header
+        if guess:
+            guesses.append(((width > 1, separator != " ", agreeing), guess))
+    if not guesses:
+        raise NeymanError(f"{text.name}: the file is empty, or its first {HEAD_LINES} lines hold no header.")
+    return max(guesses, key=lambda scored: scored[0])[1]
+
+
+def squeeze_spaces(line: str) -> str:
+    return " ".join(line.split()) + "\n"
+
+
+def is_blank(fields: list[str]) -> bool:
+    return not "".join(fields).strip()
+
+
+def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(map(squeeze_spaces, lines) if separator == " " else lines, delimiter=separator)
+    with suppress(csv.Error):  # under a wrong separator a quote may never close
+        yield from ((reader.line_num, fields) for fields in reader if not is_blank(fields))
+
+
+def _with_row_names(header: Header) -> Header:
+    """R's write.table numbers the rows, and leaves that column out of the header."""
+    rows = header.sample
+    if len(rows) > 1 and all(len(row) == len(header.names) + 1 and row[0] == str(i) for i, row in enumerate(rows, 1)):
+        return header._replace(names=["", *header.names])
+    return header

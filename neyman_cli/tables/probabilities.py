@@ -1,0 +1,177 @@
+"""The assignment probabilities of a log, in whichever of the usual forms it holds them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neyman_cli.arrays import Floats, Ints
+from neyman_cli.errors import NeymanError, listing
+from neyman_cli.tables.arms import named_control
+from neyman_cli.tables.columns import Columns, name_key
+from neyman_cli.tables.labels import label_key, tidy_label
+from neyman_cli.tables.numbers import read_numbers
+from neyman_cli.tables.shapes import Labels
+from neyman_cli.tables.sheet import Sheet
+
+SINGLE_COLUMNS = {
+    **dict.fromkeys(("p", "p_treat"), "p_treat"),
+    "p_drawn": "p_drawn",
+    **dict.fromkeys(("propensity", "propensity_score", "prob", "probability"), "either"),
+}
+MIN_PROBABILITY = 1e-12  # of an arm that was drawn
+PLAUSIBLE_Z = 4.0
+
+
+class Probabilities(NamedTuple):
+    arms: tuple[str, ...]  # the log's arms, then any that were never drawn
+    drawn: Floats | None = None
+    every: Floats | None = None
+    options: tuple[tuple[str, str], ...] = ()
+
+
+def probability_columns(sheet: Sheet, columns: Columns, taken: set[str]) -> list[str]:
+    """The columns to load: the one that an option names, else all that may hold probabilities."""
+    if columns.p_treat and columns.p_drawn:
+        raise NeymanError("Give either --p-treat or --p-drawn, not both.")
+    named = columns.find_all(sheet, "p_treat") + columns.find_all(sheet, "p_drawn")
+    free = [name for name in sheet.header if name not in taken]
+    return named or [name for name in free if name_key(name) in SINGLE_COLUMNS or name_key(name).startswith("p_")]
+
+
+def read_probabilities(sheet: Sheet, columns: Columns, found: list[str], arm: Labels) -> Probabilities:
+    """`arm` has the control first. Rows without an arm are not checked."""
+    if columns.p_treat or columns.p_drawn:
+        return _from_one_column(sheet, found[0], "p_treat" if columns.p_treat else "p_drawn", arm)
+    prefixed = {name_key(label_key(name[2:])): name for name in found if name_key(name).startswith("p_")}
+    own = [f"p_{name}" if f"p_{name}" in found else prefixed.get(name_key(label_key(name))) for name in arm.names]
+    matched = [name for name in own if name]
+    singles = [name for name in found if name_key(name) in SINGLE_COLUMNS and name not in matched]
+    strays = [name for name in found if name not in matched + singles]
+    if len(matched) == len(own):
+        result = _from_each_arm(sheet, matched, strays, arm)
+        unused = singles + (strays if result.arms == arm.names else [])
+    elif len(singles) > 1:
+        raise sheet.error(
+            f"the columns {listing(singles)} all hold probabilities. Name one with --p-treat or --p-drawn."
+        )
+    elif singles:
+        result, unused = (
+            _from_one_column(sheet, singles[0], SINGLE_COLUMNS[name_key(singles[0])], arm),
+            matched + strays,
+        )
+    elif matched and len(own) == 2 and not strays:
+        result, unused = _of_one_arm(sheet, matched[0], _read(sheet, matched[0], arm), own.index(matched[0]), arm), []
+    elif matched or _sum_to_one(sheet, strays):
+        lacking = listing(f"p_{name}" for name, column in zip(arm.names, own, strict=True) if not column)
+        raise sheet.error(
+            f"it has {listing(matched + strays)} but not {lacking}. Give each arm a column named after it."
+        )
+    else:
+        result, unused = Probabilities(arm.names), strays
+    if unused:
+        sheet.notes.append(
+            f"Not read as probabilities: {listing(unused)}. Name one with --p-treat or --p-drawn to use it."
+        )
+    return result
+
+
+def _read(sheet: Sheet, column: str, arm: Labels) -> Floats:
+    values, assigned = read_numbers(sheet, column), arm.codes >= 0
+    sheet.refuse_where(np.isnan(values) & assigned, column, lambda row: "the probability is missing.")
+    outside = ((values < 0) | (values > 1)) & assigned
+    sheet.refuse_where(outside, column, lambda row: f"the probability {values[row]:g} lies outside 0 to 1.")
+    return values
+
+
+def _sum_to_one(sheet: Sheet, columns: list[str], start: Floats | float = 0.0) -> bool:
+    try:
+        total = sum((read_numbers(sheet, column) for column in columns), start)
+    except NeymanError:
+        return False  # such as p_name
+    return bool(columns) and bool(np.mean(np.abs(total - 1) < 0.02) > 0.9)
+
+
+def _from_each_arm(sheet: Sheet, columns: list[str], strays: list[str], arm: Labels) -> Probabilities:
+    values = [_read(sheet, column, arm) for column in columns]
+    arms = arm.names
+    if strays and _sum_to_one(sheet, strays, sum(values)):  # arms that were offered and never drawn
+        values += [_read(sheet, column, arm) for column in strays]
+        arms += tuple(tidy_label(column[2:]) for column in strays)
+    every = np.array(values).T
+    total = every.sum(axis=1)
+    inexact = (np.abs(total - 1) > 1e-9) & (arm.codes >= 0)
+    if inexact.any():
+        rounded = every[inexact]
+        digits = next((digits for digits in (2, 3) if np.allclose(rounded, rounded.round(digits), 0, 1e-12)), 4)
+        tolerance = max(len(arms) * 0.5 * 10.0**-digits, 1e-3) + 1e-9
+        faulty = inexact & ((np.abs(total - 1) > tolerance) | (total == 0))
+        sheet.refuse_where(
+            faulty, None, lambda row: f"the probabilities {listing(columns)} sum to {total[row]:g}, not 1."
+        )
+        every[inexact] = rounded / total[inexact, None]
+    drawn = np.take_along_axis(every, arm.codes[:, None], axis=1)[:, 0]
+    return Probabilities(arms, _possible(sheet, None, drawn, arm), every)
+
+
+def _from_one_column(sheet: Sheet, column: str, meaning: str, arm: Labels) -> Probabilities:
+    values = _read(sheet, column, arm)
+    if len(arm.names) != 2:
+        if meaning == "p_treat":
+            cause = (
+                f"one probability of treatment needs two arms, not {len(arm.names)}. If it is that of the arm drawn, "
+            )
+            raise sheet.error(f"{cause}give --p-drawn {column}.", column=column)
+        return Probabilities(arm.names, _possible(sheet, column, values, arm), None, (("p_drawn", column),))
+    control = named_control(arm.names)
+    treated = 0 if control == 1 else 1  # --control turns the contrast round, not what the column means
+    of_treated = {"p_treat": values, "p_drawn": np.where(arm.codes == treated, values, 1 - values)}
+    if meaning == "either":
+        meaning = _settle(sheet, column, of_treated, treated, arm.codes)
+    guessed = meaning == "p_treat" and control is None
+    if guessed and _misfit(values, 0, arm.codes) < PLAUSIBLE_Z < _misfit(values, 1, arm.codes):
+        cause = f"it fits the probability of '{arm.names[0]}', which was taken as the control. "
+        raise sheet.error(f"{cause}Rename it p_{arm.names[0]}, or give --control {arm.names[1]}.", column=column)
+    return _of_one_arm(sheet, column, of_treated[meaning], treated, arm)._replace(options=((meaning, column),))
+
+
+def _of_one_arm(sheet: Sheet, column: str, values: Floats, code: int, arm: Labels) -> Probabilities:
+    every = np.array([1 - values, values] if code else [values, 1 - values]).T
+    return Probabilities(
+        arm.names, _possible(sheet, column, np.where(arm.codes == code, values, 1 - values), arm), every
+    )
+
+
+def _settle(sheet: Sheet, column: str, readings: dict[str, Floats], treated: int, codes: Ints) -> str:
+    """Take the reading under which the weights average 1."""
+    if np.array_equal(*readings.values(), equal_nan=True):
+        return "p_treat"
+    (low, best), (high, _) = sorted((_misfit(values, treated, codes), name) for name, values in readings.items())
+    if low < PLAUSIBLE_Z < high and high - low > 2:
+        meaning = "treatment" if best == "p_treat" else "the arm drawn"
+        sheet.notes.append(f"Read '{column}' as the probability of {meaning}: only then do the weights average 1.")
+        return best
+    raise sheet.error(
+        "it may be the probability of treatment or of the arm drawn, and the data do not settle which. "
+        f"Give --p-treat {column} or --p-drawn {column}.",
+        column=column,
+    )
+
+
+def _misfit(p_treated: Floats, treated: int, codes: Ints) -> float:
+    """How many standard errors the other arm's mean weight lies from 1."""
+    drawn = np.maximum(1 - p_treated[codes == 1 - treated], MIN_PROBABILITY)
+    if (drawn == MIN_PROBABILITY).any():
+        return np.inf
+    return float(abs(np.sum(1 / drawn) - np.sum(codes >= 0)) / np.sqrt(max(np.sum((1 - drawn) / drawn**2), 1.0)))
+
+
+def _possible(sheet: Sheet, column: str | None, drawn: Floats, arm: Labels) -> Floats:
+    sheet.refuse_where(
+        (drawn < MIN_PROBABILITY) & (arm.codes >= 0),
+        column,
+        lambda row: (
+            f"the unit got '{arm.names[arm.codes[row]]}', which had probability {drawn[row]:g}. "
+            "Were the probabilities rounded, or the columns swapped?"
+        ),
+    )
+    return drawn

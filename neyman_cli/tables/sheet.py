@@ -1,0 +1,65 @@
+"""Named columns of raw cells, whatever kind of file they come from."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from neyman_cli.arrays import Mask
+from neyman_cli.errors import NeymanError
+
+MAX_COLUMNS = 20_000
+
+HeaderTest = Callable[[list[str]], bool]
+
+
+class DecimalClues(NamedTuple):
+    """What is known of a file's decimal mark, apart from the column being read."""
+
+    given: str | None = None  # by the user
+    seen: str | None = None  # in cells that can be read only one way
+    separator: str = ","
+
+
+class Sheet(ABC):
+    clues = DecimalClues()
+    dates: str | None = None
+
+    def __init__(self, name: str, header: list[str]) -> None:
+        self.name = name
+        self.header = [" ".join(cell.split()) for cell in header]
+        self.notes: list[str] = []
+        self.cells: dict[str, pa.ChunkedArray] = {}
+        if len(header) > MAX_COLUMNS:
+            raise self.error(f"it has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}.")
+        for column, times in Counter(self.header).items():
+            if column and times > 1:
+                raise self.error(f"the header names '{column}' {times} times. Rename or delete all but one.")
+
+    def load(self, numbers: Collection[str] = (), labels: Collection[str] = (), texts: Collection[str] = ()) -> None:
+        """Fill `cells`. Labels come dictionary-encoded; numbers come as floats if they are plain, else as text."""
+        self.cells = self._read(numbers, labels, texts)
+        if not len(next(iter(self.cells.values()))):
+            raise self.error("it has a header but no rows.")
+
+    @abstractmethod
+    def _read(
+        self, numbers: Collection[str], labels: Collection[str], texts: Collection[str]
+    ) -> dict[str, pa.ChunkedArray]: ...
+
+    def place(self, row: int) -> str:
+        """Where a person finds the data row with this index."""
+        return f"row {row + 1}"
+
+    def error(self, cause: str, row: int | None = None, column: str | None = None) -> NeymanError:
+        where = [self.name, *([] if row is None else [self.place(row)]), *([f"column '{column}'"] if column else [])]
+        return NeymanError(f"{', '.join(where)}: {cause}")
+
+    def refuse_where(self, faulty: Mask, column: str | None, cause: Callable[[int], str]) -> None:
+        """Raise for the first faulty row, if there is one."""
+        if faulty.any():
+            row = int(np.argmax(faulty))
+            raise self.error(cause(row), row, column)

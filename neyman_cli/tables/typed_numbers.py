@@ -1,0 +1,145 @@
+"""Numbers as people type and format them: missing marks, yes and no, money, percentages and thousands marks."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neyman_cli.errors import NeymanError, listing
+from neyman_cli.tables.buffers import arrow_texts
+from neyman_cli.tables.sheet import Sheet
+from neyman_cli.tables.spellings import CURRENCY, MISSING_NUMBERS, NO, YES, number_pattern
+
+Cells = pa.ChunkedArray
+
+
+def parse_numbers(sheet: Sheet, column: str) -> Cells:
+    return _Column(sheet, column).parse()
+
+
+def holds_words(sheet: Sheet, column: str) -> bool:
+    """Whether a covariate names categories. A column of numbers with a stray word is a fault instead."""
+    cells = sheet.cells[column]
+    if cells.type == pa.float64():
+        return False
+    cells = _tidy(cells)
+    present = cells.filter(pc.invert(_is_one_of(cells, MISSING_NUMBERS)))
+    numeric = pc.match_substring_regex(
+        _replace(present, CURRENCY, ""), "^[-+\u2212( ]*[0-9.,][0-9.,' ]*(e[-+]?[0-9]+)?[ %)]*$"
+    )
+    return 2 * (pc.sum(numeric).as_py() or 0) <= len(present)
+
+
+class _Column:
+    def __init__(self, sheet: Sheet, column: str) -> None:
+        self.sheet, self.column = sheet, column
+        self.raw = sheet.cells[column].cast(pa.string())
+
+    def parse(self) -> Cells:
+        cells = self._without_missing(_tidy(self.raw))
+        if self.sheet.clues.separator == "," and self.sheet.clues.given != ",":
+            try:
+                return cells.cast(pa.float64())
+            except pa.ArrowInvalid:
+                pass  # there is more to it than missing marks
+        if _any(_is_one_of(cells, YES + NO)):
+            return self._yes_or_no(cells)
+        cells = _replace(_replace(_replace(cells, "[\u2212\u2013]", "-"), "[\u00a0\u202f\u2009]", " "), "\u2019", "'")
+        cells, currency = self._without_currency(cells)
+        cells = _replace(cells, r"^\( *([^-+]*?) *\)$", r"-\1")  # accountants' negatives
+        cells = self._without_percent(cells)
+        mark = self._decimal_mark(cells, currency)
+        cells = _replace(cells, "[ ',]" if mark == "." else "[ '.]", "")
+        return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+
+    def _without_missing(self, cells: Cells) -> Cells:
+        missing = _is_one_of(cells, MISSING_NUMBERS)
+        marks = Counter(mark.strip() for mark in self.raw.filter(missing).to_pylist())
+        if set(marks) - {""}:
+            counts = listing(f"{mark or 'empty'} ({times:,})" for mark, times in marks.most_common())
+            self.sheet.notes.append(f"Read as missing in '{self.column}': {counts}.")
+        return pc.if_else(missing, pa.nulls(1, pa.string())[0], cells)
+
+    def _yes_or_no(self, cells: Cells) -> Cells:
+        yes = _is_one_of(cells, (*YES, "1", "1.0"))
+        other = pc.and_(cells.is_valid(), pc.invert(pc.or_(yes, _is_one_of(cells, (*NO, "0", "0.0")))))
+        if _any(other):
+            words = _is_one_of(cells, YES + NO)
+            fewer = min(other, words, key=lambda mask: pc.sum(mask).as_py())
+            raise self._error(fewer, "does not fit: the column mixes yes or no with other values.")
+        return pc.if_else(cells.is_valid(), yes, pa.nulls(1, pa.bool_())[0]).cast(pa.float64())
+
+    def _without_currency(self, cells: Cells) -> tuple[Cells, str | None]:
+        signs = pc.struct_field(pc.extract_regex(cells, f"(?P<sign>{CURRENCY})"), "sign").drop_null().unique()
+        if not len(signs):
+            return cells, None
+        cells = _replace(_replace(cells, f"^([-+(]?) *(?:{CURRENCY}) *", r"\1"), rf" *(?:{CURRENCY})(\)?)$", r"\1")
+        if len(signs) > 1 and not _any(pc.match_substring_regex(cells, "[a-df-z]")):
+            cause = f"it mixes currencies ({listing(signs.to_pylist())}). Convert them to one."
+            raise self.sheet.error(cause, column=self.column)
+        return cells, signs[0].as_py()
+
+    def _without_percent(self, cells: Cells) -> Cells:
+        percent = pc.ends_with(cells, "%")
+        if not _any(percent):
+            return cells
+        bare = pc.and_(pc.invert(percent), pc.match_substring_regex(cells, "[1-9]"))
+        if _any(bare):
+            raise self._error(bare, "has no % sign, and other cells do. Write all of them the same way.")
+        return _replace(cells, " *%$", "e-2")
+
+    def _decimal_mark(self, cells: Cells, currency: str | None) -> str:
+        given = self.sheet.clues.given
+        misfit = {mark: pc.invert(pc.match_substring_regex(cells, number_pattern(mark))) for mark in given or ".,"}
+        unreadable = misfit[given] if given else pc.and_(*misfit.values())
+        if _any(unreadable):
+            raise self._error(unreadable, "is not a number. Correct it, or leave the cell empty if it is missing.")
+        fitting = [mark for mark in misfit if not _any(misfit[mark])]
+        if not fitting:
+            fewer = min(misfit.values(), key=lambda mask: pc.sum(mask).as_py())
+            raise self._error(fewer, "uses another decimal mark than other cells. Write all of them the same way.")
+        return fitting[0] if len(fitting) == 1 else self._settle(cells, currency)
+
+    def _settle(self, cells: Cells, currency: str | None) -> str:
+        """Choose where every marked cell is like 1.250 or 1,250, or refuse."""
+        marked = {mark: pc.match_substring(cells, mark) for mark in ".,"}
+        marks = [mark for mark in marked if _any(marked[mark])]
+        if not marks or (marks == [","] and currency in ("$", "£")):
+            return "."
+        mark, (_, seen, separator) = marks[0], self.sheet.clues
+        usual = "," if separator == ";" else "."
+        beside_whole = _any(pc.match_substring_regex(cells, "^[+-]?[1-9][0-9]*$"))  # 980 and 1.250 suggest thousands
+        if len(marks) == 1 and (mark == seen or (mark == usual and not seen and not beside_whole and not currency)):
+            return mark
+        raise self._error(
+            marked[mark],
+            f"can be read two ways: '{mark}' may mark decimals or thousands. Give --decimal point or --decimal comma.",
+        )
+
+    def _error(self, faulty: Cells, cause: str) -> NeymanError:
+        row = pc.indices_nonzero(faulty)[0].as_py()
+        cell = self.raw[row].as_py().strip()
+        if cell.casefold() == self.column.casefold():
+            cause = "repeats the header. Were two files joined? Delete the line."
+        elif cell.lower().lstrip("+-") in ("inf", "infinity", "∞"):
+            cause = "is infinite. Correct it, or leave the cell empty if it is missing."
+        return self.sheet.error(f"'{cell[:80]}' {cause}", row, self.column)
+
+
+def _tidy(cells: Cells) -> Cells:
+    return pc.utf8_lower(pc.utf8_trim_whitespace(cells.cast(pa.string())))
+
+
+def _is_one_of(cells: Cells, texts: Collection[str]) -> Cells:
+    return pc.is_in(cells, value_set=arrow_texts(list(texts)))
+
+
+def _replace(cells: Cells, pattern: str, replacement: str) -> Cells:
+    if not _any(pc.match_substring_regex(cells, pattern)):  # searching costs far less than rewriting
+        return cells
+    return pc.replace_substring_regex(cells, pattern, replacement)
+
+
+def _any(mask: Cells) -> bool:
+    return bool(pc.any(mask).as_py())
