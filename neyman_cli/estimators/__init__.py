@@ -1,0 +1,1 @@
+"""Estimators: arrays or running sums in, an Estimate out. Arms lie along the last axis, the control first."""

@@ -1,0 +1,48 @@
+"""What every estimator returns, and the interval that follows from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from neyman_cli.arrays import Floats
+
+# Too few units or no variance give NaN, which callers report with its cause.
+undefined_is_nan = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+
+
+class Estimate(NamedTuple):
+    estimate: Floats
+    std_error: Floats
+    df: Floats
+
+
+class Interval(NamedTuple):
+    """NaN where there is no interval."""
+
+    radius: Floats
+    p_value: Floats
+
+
+@undefined_is_nan
+def interval(found: Estimate, alpha: float) -> Interval:
+    """Student's interval, which is the estimate plus or minus `radius`, and the two-sided test of no effect."""
+    error = np.where((found.std_error > 0) & (found.df > 0), found.std_error, np.nan)
+    return Interval(-stdtrit(found.df, alpha / 2) * error, 2 * stdtr(found.df, -np.abs(found.estimate) / error))
+
+
+@undefined_is_nan
+def against_control(means: Estimate) -> Estimate:
+    """Each later arm minus the first, for independent means, with Satterthwaite's degrees of freedom."""
+    mean, error, df = means
+    variance = error[..., 1:] ** 2 + error[..., :1] ** 2
+    share = error[..., 1:] ** 2 / variance
+    freedom = 1 / (share**2 / df[..., 1:] + (1 - share) ** 2 / df[..., :1])
+    return Estimate(mean[..., 1:] - mean[..., :1], np.sqrt(variance), freedom)
+
+
+@undefined_is_nan
+def mean_of_scores(n: Floats | float, total: Floats, squares: Floats) -> Estimate:
+    """The mean of `n` scores, from their sum and their sum of squares."""
+    mean = total / n
+    return Estimate(mean, np.sqrt(np.maximum(squares - total * mean, 0.0) / n / (n - 1.0)), n - 1.0 + 0.0 * mean)
