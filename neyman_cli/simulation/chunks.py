@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from neyman_cli.errors import check_range
 from neyman_cli.progress import progress_bar
+from neyman_cli.seeds import check_seed
 
 MAX_RUNS = 100_000_000
 MAX_THREADS = 1024
-MAX_SEED = 2**63 - 1
 
 Part = TypeVar("Part")
 
@@ -28,7 +28,7 @@ class Runs:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        check_range("--seed", self.seed, 0, MAX_SEED)
+        check_seed(self.seed)
         if self.reps is not None:
             check_range("--reps", self.reps, 2, MAX_RUNS)
         if self.threads is not None:

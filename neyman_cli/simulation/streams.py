@@ -21,8 +21,19 @@ def child_key(key: Any, counter: Any) -> Any:
 
 
 def uniform(key: Any, counter: Any) -> Any:
-    """A draw from [0, 1). Filling a mantissa vectorises, where converting a 64-bit integer does not."""
-    return np.uint64((child_key(key, counter) >> np.uint64(12)) | EXPONENT_OF_ONE).view(np.float64) - 1.0
+    """A draw from [0, 1)."""
+    return _fraction(child_key(key, counter))
+
+
+def uniform_pair(key: Any, counter: Any) -> tuple[Any, Any]:
+    """Two draws of 32 bits each for the price of one, which is plenty for tossing coins."""
+    bits = child_key(key, counter)
+    return _fraction(bits >> np.uint64(32) << np.uint64(32)), _fraction(bits << np.uint64(32))
+
+
+def _fraction(bits: Any) -> Any:
+    """Filling a mantissa vectorises, where converting a 64-bit integer does not."""
+    return np.uint64((bits >> np.uint64(12)) | EXPONENT_OF_ONE).view(np.float64) - 1.0
 
 
 def run_keys(seed: int, runs: range) -> Any:

@@ -74,5 +74,8 @@ def control_first(count: int, control: int) -> list[int]:
     return [control, *range(control), *range(control + 1, count)]
 
 
-def in_order(arm: Labels, order: Sequence[int]) -> Labels:
+def with_control_first(sheet: Sheet, arm: Labels, column: str, control: str | None) -> Labels:
+    if control is None and named_control(arm.names) is None:
+        control = sheet.label_of_zero(column)
+    order = control_first(len(arm.names), control_index(sheet, arm.names, control))
     return relabel(arm, np.argsort(order), [arm.names[code] for code in order])

@@ -13,6 +13,7 @@ import pyarrow as pa
 from neyman_cli.errors import NeymanError, check_choice, listing
 from neyman_cli.sources import Data, DataFile, as_file
 from neyman_cli.tables.batches import DATE_ORDERS
+from neyman_cli.tables.buffers import as_text
 from neyman_cli.tables.delimited import DelimitedSheet
 from neyman_cli.tables.header import find_header
 from neyman_cli.tables.sheet import HeaderTest, Sheet
@@ -42,8 +43,14 @@ class TypedSheet(Sheet):
             for name in numbers:
                 cells[name] = _as_numbers(self.fetch(self.header.index(name)))
             for name in texts:
-                cells[name] = self.fetch(self.header.index(name)).cast(pa.string()).fill_null("")
+                cells[name] = as_text(self.fetch(self.header.index(name)))
         return cells
+
+    def label_of_zero(self, column: str) -> str | None:
+        if self.fetch_label is self.fetch:
+            return None
+        codes = as_text(self.fetch(self.header.index(column))).to_pylist()
+        return self.cells[column][codes.index("0")].as_py() if "0" in codes else None
 
 
 def open_sheet(data: Data, fits: HeaderTest) -> Sheet:
@@ -140,14 +147,14 @@ def _fetch_from(frame: "pd.DataFrame") -> Fetch:
 def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column.cast(pa.float64(), safe=False)
-    return column.cast(pa.string()).fill_null("")
+    return as_text(column)
 
 
 def _as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
-    names = encoded.dictionary.cast(pa.string()).fill_null("")
+    names = as_text(encoded.dictionary)
     return pa.chunked_array([pa.DictionaryArray.from_arrays(encoded.indices, names)])
 
 

@@ -30,19 +30,17 @@ def find_header(text: Text, fits: HeaderTest) -> Header:
     guesses = []
     for separator in SEPARATORS:
         records = list(_records(lines, separator))
-        headers = (
-            Header(separator, names, line, [fields for _, fields in records[index + 1 :]])
-            for index, (line, names) in enumerate(records)
-        )
-        width, agreeing = Counter(len(fields) for _, fields in records).most_common(1)[0] if records else (0, 0)
-        guess = None
-        for header in headers:
-            if fits(header.names) and (len(header.names) > 1 or separator == ","):
-                return _with_row_names(header)
-            if not guess and len(header.names) == width and 2 * sum(map(bool, header.names)) > width:
-                guess = header
-        if guess:
-            guesses.append(((width > 1, separator != " ", agreeing), guess))
+        widths = Counter(len(fields) for _, fields in records)
+        for index, (line, names) in enumerate(records):
+            header = _with_row_names(Header(separator, names, line, [fields for _, fields in records[index + 1 :]]))
+            # The words of a title can fit too, but seldom are they as many as the cells of a row.
+            agreeing = widths[len(header.names)]
+            regular = agreeing == max(widths.values()) or agreeing > len(header.sample)
+            fitting = fits(names) and (len(names) > 1 or separator == ",")
+            if fitting and regular:
+                return header
+            if fitting or (regular and 2 * sum(map(bool, names)) > len(names)):
+                guesses.append(((len(names) > 1, separator != " ", fitting, agreeing), header))
     if not guesses:
         raise NeymanError(f"{text.name}: the file is empty, or its first {HEAD_LINES} lines hold no header.")
     return max(guesses, key=lambda scored: scored[0])[1]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from neyman_cli.arrays import Ints
 from neyman_cli.errors import listing
 from neyman_cli.formulas import unescape_formula
-from neyman_cli.tables.buffers import view
+from neyman_cli.tables.buffers import as_text, view
 from neyman_cli.tables.shapes import Labels
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import MISSING_LABELS
@@ -26,7 +26,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 def read_labels(sheet: Sheet, column: str) -> Labels:
     cells = sheet.cells[column]
     if not pa.types.is_dictionary(cells.type):
-        cells = cells.cast(pa.string()).fill_null("").dictionary_encode()
+        cells = as_text(cells).dictionary_encode()
     chunks = [chunk for chunk in cells.unify_dictionaries().chunks if len(chunk)]
     spellings = chunks[0].dictionary.to_pylist()
     indices = [view(chunk.indices, np.int32) for chunk in chunks]

@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman_cli.arrays import Floats, Ints, Mask
 from neyman_cli.errors import NeymanError
-from neyman_cli.tables.arms import check_arm_count, check_log_arms, control_first, control_index, in_order
+from neyman_cli.tables.arms import check_arm_count, check_log_arms, with_control_first
 from neyman_cli.tables.batches import read_batches
 from neyman_cli.tables.buffers import arrow_numbers
 from neyman_cli.tables.columns import Columns
@@ -36,7 +36,7 @@ def parse_log(sheet: Sheet, columns: Columns, min_arms: int) -> Log:
     outcomes = {column: read_numbers(sheet, column) for column in outcome_columns}
     check_log_arms(sheet, arm, arm_column)
     check_arm_count(sheet, arm.names, min_arms, arm_column)
-    arm = in_order(arm, control_first(len(arm.names), control_index(sheet, arm.names, columns.control)))
+    arm = with_control_first(sheet, arm, arm_column, columns.control)
     chances = read_probabilities(sheet, columns, p_columns, arm)
     groups = {part: (read_batches if part == "batch" else read_labels)(sheet, name) for part, name in groupings.items()}
     used = {"arm": arm_column, "outcome": outcome_columns, "unit": unit_column, "control": arm.names[0], **groupings}

@@ -19,14 +19,18 @@ def outcome_column_name(arm: str, arms: tuple[str, ...]) -> str:
     return f"y{arm}" if arms == ("0", "1") else f"y_{arm}"
 
 
+def is_outcome_column(name: str) -> bool:
+    return bool(_OUTCOME_COLUMN.fullmatch(name.strip()))
+
+
 def is_potential(header: list[str]) -> bool:
-    return sum(bool(_OUTCOME_COLUMN.fullmatch(name.strip())) for name in header) >= 2
+    return sum(map(is_outcome_column, header)) >= 2
 
 
 def parse_potential(sheet: Sheet, columns: Columns) -> PotentialOutcomes:
     names = columns.find_all(sheet, "outcomes")
     if not names:
-        names = sorted(filter(_OUTCOME_COLUMN.fullmatch, sheet.header), key=lambda name: natural_key(_arm_of(name)))
+        names = sorted(filter(is_outcome_column, sheet.header), key=lambda name: natural_key(_arm_of(name)))
     check_arm_count(sheet, names, 2)
     if columns.control is not None or not columns.outcomes:
         control = control_index(sheet, [_arm_of(name) for name in names], columns.control)

@@ -54,6 +54,10 @@ class Sheet(ABC):
         """Where a person finds the data row with this index."""
         return f"row {row + 1}"
 
+    def label_of_zero(self, column: str) -> str | None:
+        """The label that stands for the number 0, in a format that stores both."""
+        return None
+
     def error(self, cause: str, row: int | None = None, column: str | None = None) -> NeymanError:
         where = [self.name, *([] if row is None else [self.place(row)]), *([f"column '{column}'"] if column else [])]
         return NeymanError(f"{', '.join(where)}: {cause}")

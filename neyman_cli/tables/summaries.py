@@ -3,7 +3,7 @@
 import numpy as np
 
 from neyman_cli.arrays import Floats, Ints
-from neyman_cli.tables.arms import check_arm_count, control_first, control_index, in_order, refuse_totals
+from neyman_cli.tables.arms import check_arm_count, refuse_totals, with_control_first
 from neyman_cli.tables.batches import read_batches
 from neyman_cli.tables.columns import Columns, fixed_columns, has_columns
 from neyman_cli.tables.labels import read_labels
@@ -28,7 +28,7 @@ def parse_summary(sheet: Sheet, columns: Columns, min_arms: int) -> ArmSummary:
     if batch:
         sheet.refuse_where(batch.codes < 0, batch_column, lambda row: "the batch is missing.")
     arm = _read_arms(sheet, arm_column, min_arms, batch)
-    arm = in_order(arm, control_first(len(arm.names), control_index(sheet, arm.names, columns.control)))
+    arm = with_control_first(sheet, arm, arm_column, columns.control)
     n = _read_counts(sheet, n_column)
     mean, sd = _from_successes(sheet, n, *others) if binary else _from_moments(sheet, n, *others)
     return ArmSummary(
