@@ -29,3 +29,4 @@ class Document:
     tables: list[Table] = field(default_factory=list)
     checks: list[Row] = field(default_factory=list)  # name, status, detail
     method: list[str] = field(default_factory=list)  # paragraphs; files show them, the terminal does not
+    conclusion: str = ""  # one line that the terminal repeats last, where the eye is when output stops

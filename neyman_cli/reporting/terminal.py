@@ -27,6 +27,7 @@ def as_terminal_text(document: Document, colour: bool = False) -> str:
     if document.checks:
         console.print("Checks", style="bold")
         console.print(_checks(document))
+    console.print(printable(document.conclusion), style="bold")
     return "\n".join(line.rstrip() for line in text.getvalue().rstrip().splitlines()) + "\n"
 
 
