@@ -92,7 +92,9 @@ def test_random_dialects_give_one_table(tmp_path, seed):
 @pytest.mark.parametrize("kind", ["frame", "parquet", "dta", "xlsx"])
 def test_typed_formats(tmp_path, kind):
     rows = clean_rows(random.Random(0))
-    frame = pd.DataFrame(rows, columns=["arm", "outcome", "batch"]).astype({"arm": "category", "batch": "datetime64[s]"})
+    frame = pd.DataFrame(rows, columns=["arm", "outcome", "batch"]).astype(
+        {"arm": "category", "batch": "datetime64[s]"}
+    )
     path = tmp_path / f"log.{kind}"
     if kind != "frame":
         {"parquet": frame.to_parquet, "dta": frame.to_stata, "xlsx": frame.to_excel}[kind](path)

@@ -35,7 +35,9 @@ def saved(tmp_path):
 
 @pytest.fixture
 def read(saved):
-    return lambda text, **columns: read_experiment(saved(text), Columns(**columns), (Log, ArmSummary, PotentialOutcomes))
+    return lambda text, **columns: read_experiment(
+        saved(text), Columns(**columns), (Log, ArmSummary, PotentialOutcomes)
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,74 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neyman_cli.cli.command import quiet_pipe
+from neyman_cli.cli.options import (
+    Arm,
+    Control,
+    Covariates,
+    Outcome,
+    PDrawn,
+    PTreat,
+    Seed,
+    Unit,
+    file_argument,
+    split_list,
+)
+from neyman_cli.progress import announce
+from neyman_cli.results import Result
+from neyman_cli.sources import DataFile
+
+
+def impute(
+    data: Annotated[DataFile, file_argument("LOG", "A finished trial, one row per unit.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The table: .csv, .csv.gz or .parquet. Else it is printed."
+        ),
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="quantile (the default), constant, resample or regression.")
+    ] = None,
+    effect: Annotated[
+        str | None, typer.Option(metavar="X", help="A constant effect, or one for each arm but the control.")
+    ] = None,
+    noise: Annotated[float, typer.Option(metavar="SD", help="Normal noise to add to a constant effect.")] = 0.0,
+    copies: Annotated[int | None, typer.Option(help="Repeat the trial this often, with fresh draws.")] = None,
+    units: Annotated[int | None, typer.Option(help="Repeat or sample the trial to this many units.")] = None,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="Put the units in random order.")] = False,
+    normalize: Annotated[bool, typer.Option("--normalize", help="Scale all arms together to 0 to 1.")] = False,
+    swap_first: Annotated[int, typer.Option(metavar="N", help="Swap the two outcomes of the first N units.")] = 0,
+    seed: Seed = 0,
+    arm: Arm = None,
+    outcome: Outcome = None,
+    unit: Unit = None,
+    control: Control = None,
+    covariates: Covariates = None,
+    p_treat: PTreat = None,
+    p_drawn: PDrawn = None,
+) -> Result | None:
+    """Fill in the outcomes that a trial did not see, for simulations.
+
+    Examples:
+      neyman impute trial.csv -o outcomes.csv
+      neyman impute trial.csv --effect 5 --noise 2 --copies 6 --shuffle -o outcomes.csv
+    """
+    options = locals() | {
+        "effect": split_list(effect, "--effect", float),
+        "covariates": split_list(covariates, "--covariates", str),
+    }
+    from neyman_cli import imputation
+    from neyman_cli.tables.writing import write_csv
+
+    result = imputation.impute(**options)
+    if output:
+        return result
+    for note in [*result.notes, f"Assumed that {result['assumption']}."]:
+        announce(f"Note: {note}")
+    with quiet_pipe():
+        write_csv(sys.stdout.buffer, result.table)
+    return None

@@ -1,0 +1,126 @@
+"""A simulation of two-arm designs: whether to adapt, and the figures behind that."""
+
+from neyman_cli.reporting.document import Document, Table
+from neyman_cli.reporting.figures import count, fixed, number, percent
+from neyman_cli.results import Result, Row
+
+FEW_RUNS = 200
+HEAVY_TAILS = 30  # a kurtosis at which a handful of units carry the variance
+
+
+def describe(result: Result) -> Document:
+    options = result.options
+    return Document(
+        title="Which design estimates the effect best",
+        finding=[_advice(result), *_cautions(result)],
+        tables=[_population(result), *(_designs(result, units) for units in options["units"])],
+        method=[
+            f"Each design was run {options['reps']:,} times on the same units and the same random draws. "
+            "The variance comes from each unit's conditional variance given the past, which is exact on average. "
+            "Units saved are counted against a fair coin with a difference in means, for units that stand for a "
+            "larger population. That is more cautious than the ratio to the coin, which holds the table fixed."
+        ],
+        conclusion=_conclusion(result),
+    )
+
+
+def _advice(result: Result) -> str:
+    advice, treated = result["recommendation"], result["arms"][1]["arm"]
+    units, usual = advice["units"], "a 50/50 split and a difference in means"
+    best_split = f"{percent(advice['best_p'], 0)} to '{treated}'"
+    if advice["adapt"]:
+        verdict = "Another fixed split" if advice["design"].lower().startswith("bernoulli") else "Adapting"
+        return (
+            f"{verdict} pays here. The {advice['design']} design with the {advice['estimator']} estimator needs about "
+            f"{count(advice['units_saved'])} fewer units out of {units:,} ({percent(advice['saving'], 0)}) than {usual}, "
+            f"for the same precision. The best fixed split gives {best_split}."
+        )
+    if advice["best_fixed_saving"] is None:
+        return f"Adapting is not worth it here: the outcomes do not vary within the arms. Keep {usual}."
+    fixed_saving = percent(advice["best_fixed_saving"], 0 if advice["best_fixed_saving"] > 0.1 else 1)
+    if advice["fixed_split_pays"]:
+        return (
+            f"Adapting is not worth it with the designs tried: at {units:,} units none saves 5% of them over {usual}. "
+            f"A fixed split of {best_split} would save about {fixed_saving}, if your next trial is like this table."
+        )
+    return (
+        f"Adapting is not worth it here. Keep {usual}: even the best split, {best_split}, would save only "
+        f"{fixed_saving} of the {units:,} units."
+    )
+
+
+def _conclusion(result: Result) -> str:
+    advice = result["recommendation"]
+    if advice["adapt"]:
+        saved = count(advice["units_saved"])
+        return f"Recommendation: use {advice['design']} with {advice['estimator']}; it saves about {saved} units."
+    split = f"{percent(advice['best_p'], 0)} treated" if advice["fixed_split_pays"] else "50/50"
+    return f"Recommendation: adapting is not worth it; use a fixed split, {split}."
+
+
+def _cautions(result: Result) -> list[str]:
+    cautions = [result["imputation"]] if result["imputation"] else []
+    last = result["population"][-1]
+    if max(last["kurtosis0"] or 0, last["kurtosis1"] or 0) > HEAVY_TAILS:
+        cautions.append("A few large outcomes carry the variance, so another sample could favour another split.")
+    if result.options["reps"] < FEW_RUNS:
+        cautions.append(
+            f"Coverage and power are rough with {result.options['reps']} runs. Raise --reps to refine them."
+        )
+    return cautions
+
+
+def _population(result: Result) -> Table:
+    units = result.options["units"][-1]
+    control, treated = (arm["arm"] for arm in result["arms"])
+    rows = [
+        [
+            row["estimator"],
+            number(row["s0"]),
+            number(row["s1"]),
+            fixed(row["rho"]),
+            percent(row["best_p"], 0),
+            fixed(row["kurtosis0"], 1),
+            fixed(row["kurtosis1"], 1),
+        ]
+        for row in result["population"]
+        if row["units"] == units
+    ]
+    return Table(
+        f"The table: {units:,} units, true effect {number(result['results'][-1]['ate'])} ('{treated}' minus '{control}')",
+        ["Estimator", "S0", "S1", "rho", "Best split", "Tails 0", "Tails 1"],
+        rows,
+        f"S0 and S1 are the spreads of '{control}' and '{treated}' (around zero for ht), and rho their correlation. "
+        "Tails is the kurtosis, 3 for normal outcomes.",
+    )
+
+
+def _designs(result: Result, units: int) -> Table:
+    level = f"{100 * (1 - result.options['alpha']):g}%"
+    caption = (
+        "vs coin and vs oracle compare the variance with that of a 50/50 and of the best fixed split under the same "
+        f"estimator; lower is better, and ± is the simulation's error. Width and Covers describe the {level} interval."
+    )
+    return Table(
+        f"Designs at {units:,} units",
+        ["Design", "Estimator", "vs coin", "±", "vs oracle", "Width", "Covers", "Power"],
+        [_design_row(row) for row in result["results"] if row["units"] == units],
+        caption if units == result.options["units"][-1] else "",
+    )
+
+
+def _design_row(row: Row) -> list[str]:
+    return [
+        row["design"],
+        row["estimator"],
+        _ratio(row["vs_coin"]),
+        _ratio(row["vs_coin_se"]),
+        _ratio(row["vs_oracle"]),
+        number(row["ci_width"], digits=3),
+        percent(row["coverage"]),
+        percent(row["power"], 0),
+    ]
+
+
+def _ratio(value: float | None) -> str:
+    return number(value, digits=2) if value and value >= 100 else fixed(value, 3)

@@ -1,0 +1,57 @@
+"""Whether a design beats what the user would otherwise do: a 50/50 split and a difference in means."""
+
+import math
+from collections.abc import Sequence
+
+from neyman_cli.designs import needs_truth, parse_design
+from neyman_cli.results import Row
+from neyman_cli.simulation.effect.population import Spreads, ratio
+
+WORTHWHILE_SAVING = 0.05
+COVERAGE_SLACK = 0.015
+# Another design must beat `guarded` by this much: one table is thin evidence, and the others fail badly on some.
+SAFE_DESIGN_MARGIN = 0.03
+
+
+def recommend(rows: Sequence[Row], spreads: Spreads, alpha: float) -> Row:
+    """Judge the rows of one horizon. `spreads` are the centred ones."""
+    coins = [row for row in rows if _is(row, "bernoulli") and row["mean_p"] == 0.5]
+    least_coverage = min([1 - alpha, *(row["coverage"] for row in coins)]) - COVERAGE_SLACK
+    sound = [
+        row
+        for row in rows
+        if not needs_truth(parse_design(row["design"]).name)
+        and row["coverage"] + 2 * row["coverage_se"] >= least_coverage
+        and spreads.s0 + spreads.s1 > 0
+    ]
+
+    def saving_of(row: Row) -> float:
+        return _saving(row["t_var"] + 2 * row["t_var_se"], spreads)
+
+    best = max(sound, key=lambda row: saving_of(row) + SAFE_DESIGN_MARGIN * _is(row, "guarded"), default=None)
+    saving = saving_of(best) if best else math.nan
+    fixed_saving = _saving(spreads.oracle_t_var, spreads)
+    return {
+        "adapt": saving >= WORTHWHILE_SAVING,
+        "design": best and best["design"],
+        "estimator": best and best["estimator"],
+        "units": rows[0]["units"],
+        "saving": saving,
+        "units_saved": round(saving * rows[0]["units"]) if best else None,
+        "best_p": spreads.best_p,
+        "best_fixed_saving": fixed_saving,
+        "fixed_split_pays": fixed_saving >= WORTHWHILE_SAVING,
+    }
+
+
+def _saving(t_var: float, spreads: Spreads) -> float:
+    """The share of units saved, when the units stand for a larger population.
+
+    Sampling them adds the variance of the units' effects to both designs. The coin's total is then 2 (S0^2 + S1^2),
+    and the saving no longer rests on rho, which no trial can show.
+    """
+    return ratio(spreads.coin_t_var - t_var, 2 * (spreads.s0**2 + spreads.s1**2))
+
+
+def _is(row: Row, design: str) -> bool:
+    return (parse_design(row["design"]).name, row["estimator"]) == (design, "hajek")
