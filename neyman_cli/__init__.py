@@ -10,12 +10,37 @@ from neyman_cli.version import __version__
 
 if TYPE_CHECKING:
     from neyman_cli.imputation import impute
+    from neyman_cli.live.assigning import assign
+    from neyman_cli.live.auditing import audit
+    from neyman_cli.live.creating import init
+    from neyman_cli.live.exporting import export
+    from neyman_cli.live.overview import status
+    from neyman_cli.live.recording import record
     from neyman_cli.simulation.goals import simulate
 
-__all__ = ["DataFile", "NeymanError", "Result", "__version__", "impute", "simulate"]
+__all__ = [
+    "DataFile",
+    "NeymanError",
+    "Result",
+    "__version__",
+    "assign",
+    "audit",
+    "export",
+    "impute",
+    "init",
+    "record",
+    "simulate",
+    "status",
+]
 
 # Loaded on first use, so that `neyman --help` and `neyman assign` import no numerical library.
 _HOMES = {
+    "assign": "live.assigning",
+    "audit": "live.auditing",
+    "init": "live.creating",
+    "export": "live.exporting",
+    "status": "live.overview",
+    "record": "live.recording",
     "impute": "imputation",
     "simulate": "simulation.goals",
 }

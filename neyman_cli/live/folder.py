@@ -1,0 +1,146 @@
+"""An experiment folder, opened under its lock."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+import locket
+
+from neyman_cli.errors import NeymanError
+from neyman_cli.live.index import Index
+from neyman_cli.live.ledger import Ledger
+from neyman_cli.live.logfile import LogFile
+from neyman_cli.live.plan import PLAN_FILE, read_plan
+from neyman_cli.live.replay import Replay
+from neyman_cli.live.rows import (
+    ASSIGNMENTS_FILE,
+    OUTCOMES_FILE,
+    OUTCOMES_HEADER,
+    Assignment,
+    Entry,
+    RowFormat,
+    assignments_header,
+)
+from neyman_cli.version import __version__
+
+LOCK_FILE = ".lock"
+
+FolderName = str | os.PathLike[str]
+
+
+@contextmanager
+def open_folder(name: FolderName, to_write: bool = False) -> Iterator["Folder"]:
+    """Wait for other callers, then yield the folder. A read-only one, such as an archive, is read without the lock."""
+    try:
+        folder = Folder(Path(name))
+        if to_write and not folder.writable:
+            raise NeymanError(f"Cannot write to {name}: the folder is read-only.")
+        with locket.lock_file(folder.path.resolve() / LOCK_FILE) if folder.writable else nullcontext():
+            yield folder
+    except OSError as error:
+        raise NeymanError(f"Cannot use {error.filename or name}: {error.strerror}.") from None
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.writable = path, os.access(path, os.W_OK)
+        self.plan, self._secret = read_plan(path)
+        self.notes: list[str] = []
+        self._format = RowFormat(self.plan, self._secret)
+        self._assignments = LogFile(path / ASSIGNMENTS_FILE, assignments_header(self.plan))
+        self._outcomes = LogFile(path / OUTCOMES_FILE, OUTCOMES_HEADER)
+        self._index = Index(path)
+        self._indexed = False  # whether the index agrees with the files
+        self._replayed: Ledger | None = None
+
+    def ledger(self, ids: Sequence[str] | None = None) -> Ledger:
+        """The experiment with at least these units loaded, or all of them. The files are read only if need be."""
+        if self._replayed is None:
+            with suppress(sqlite3.Error, FileNotFoundError):
+                if ledger := self._resume():
+                    ledger.units = self._index.all_units() if ids is None else self._index.units(ids)
+                    self._indexed = True
+                    return ledger
+            self._indexed = False
+        return self.whole_history()
+
+    def whole_history(self) -> Ledger:
+        """The experiment as read from its files, which a correction needs."""
+        if self._replayed is None:
+            replay = self.replay()
+            replay.run()
+            self.notes += replay.notes()
+            self._replayed = replay.ledger
+            if self.writable and not self._indexed:
+                self._rebuild_index(replay.ledger)
+        return self._replayed
+
+    def replay(self) -> Replay:
+        return Replay(Ledger(self.plan, self._secret), self._format, self._assignments, self._outcomes)
+
+    def save_assignments(self, ledger: Ledger, rows: Sequence[Assignment]) -> None:
+        """Store rows that have been added to the ledger."""
+        if rows:
+            self._assignments.append(list(map(self._format.assignment_cells, rows)), ledger.assigned - len(rows))
+            self._update_index(ledger, (row.unit for row in rows))
+
+    def save_entries(self, ledger: Ledger, rows: Sequence[Entry]) -> None:
+        if rows:
+            self._outcomes.append(list(map(self._format.entry_cells, rows)), ledger.entries - len(rows))
+            self._update_index(ledger, (row.unit for row in rows))
+
+    def lost_rows(self, ledger: Ledger) -> list[str]:
+        """Rows cut off a file's end leave no gap. Only the index remembers that there were more."""
+        with suppress(sqlite3.Error):
+            content, stamp = self._index.checkpoint()
+            if stamp.partition(" ")[0] == self._secret.check(content):
+                earlier = json.loads(content)["rows"]
+                counts = zip(
+                    (self._assignments, self._outcomes), (ledger.assigned, ledger.entries), earlier, strict=True
+                )
+                return [
+                    f"{file.path} has {now:,} rows, but had {before:,} when it was last used. "
+                    "Unless you meant to go back to an older copy, restore the newer one."
+                    for file, now, before in counts
+                    if now < before
+                ]
+        return []
+
+    def _resume(self) -> Ledger | None:
+        content, stamp = self._index.checkpoint()
+        if stamp != self._stamp(content):
+            return None
+        stored, ledger = json.loads(content), Ledger(self.plan, self._secret)
+        self._assignments.end, self._outcomes.end = stored["ends"]
+        ledger.resume(stored["ledger"])
+        return ledger
+
+    def _stamp(self, content: str) -> str:
+        """Signs the checkpoint, and ties it to this release and to the files as they are now."""
+        stats = [os.stat(self.path / name) for name in (PLAN_FILE, ASSIGNMENTS_FILE, OUTCOMES_FILE)]
+        files = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in stats]
+        return f"{self._secret.check(content)} {__version__} {files}"
+
+    def _rebuild_index(self, ledger: Ledger) -> None:
+        self.notes += self.lost_rows(ledger)
+        self._assignments.make_durable()
+        self._outcomes.make_durable()
+        with suppress(sqlite3.Error, OSError):
+            self._index.clear()
+            self._indexed = True
+            self._update_index(ledger, ledger.units)
+
+    def _update_index(self, ledger: Ledger, changed: Iterable[str]) -> None:
+        """The rows are safe by now, so a failure here, as on a full disk, only leaves the index stale."""
+        if not self._indexed:
+            return
+        ends, rows = [self._assignments.end, self._outcomes.end], [ledger.assigned, ledger.entries]
+        content = json.dumps({"rows": rows, "ends": ends, "ledger": ledger.checkpoint()})
+        try:
+            # Sorted ids fill the index's pages one after another.
+            self._index.save(((name, ledger.units[name]) for name in sorted(changed)), content, self._stamp(content))
+        except sqlite3.Error:
+            self._indexed = False

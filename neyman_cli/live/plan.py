@@ -1,0 +1,87 @@
+"""`experiment.toml`: what was decided before the first unit, and the secret seed."""
+
+import json
+import platform
+import tomllib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neyman_cli.errors import NeymanError
+from neyman_cli.live.damage import DamageError
+from neyman_cli.live.secret import Secret
+from neyman_cli.version import __version__
+
+FORMAT = 1
+PLAN_FILE = "experiment.toml"
+MAX_PLAN_BYTES = 2**22
+
+PREAMBLE = """\
+# Keep this file private and backed up. Its seed tells every future assignment, and the experiment needs it.
+# Do not edit it: `check` signs the settings.
+"""
+
+
+class Plan(NamedTuple):
+    """Exactly one of `design`, `policy` and `split` is set."""
+
+    arms: tuple[str, ...]  # the control first
+    units: int
+    batch_sizes: tuple[int, ...] = ()
+    design: str | None = None
+    policy: str | None = None
+    split: tuple[float, ...] = ()
+    floor: float | None = None
+    objective: str | None = None
+    minimize: bool = False
+    made_with: str = ""
+    trained_policy: str | None = None  # the content of the file that `pg` was given
+
+    def batch_size(self, batch: int) -> int:
+        """Of a batch counted from 1. Those past the plan are as large as the last planned one."""
+        return self.batch_sizes[min(batch, len(self.batch_sizes)) - 1]
+
+    def public(self) -> dict[str, Any]:
+        """As results show it."""
+        shown = {name: list(v) if isinstance(v, tuple) else v for name, v in self._asdict().items()}
+        return {name: value for name, value in shown.items() if name != "trained_policy"}
+
+
+def this_release() -> str:
+    return f"neyman {__version__} on {platform.system()} {platform.machine()}"
+
+
+def plan_text(plan: Plan, seed: str) -> str:
+    settings = {"format": FORMAT, **{name: v for name, v in plan._asdict().items() if v not in (None, ())}}
+    entries = {**settings, "seed": seed, "check": _check(settings, Secret(seed))}
+    # JSON spells these texts, numbers and lists as TOML does.
+    return PREAMBLE + "".join(f"{name} = {json.dumps(v, ensure_ascii=False)}\n" for name, v in entries.items())
+
+
+def read_plan(folder: Path) -> tuple[Plan, Secret]:
+    path = folder / PLAN_FILE
+    settings = _parse(path)
+    version = settings.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise NeymanError(f"{path} has format {version}, which is newer than this release reads. Upgrade neyman.")
+    seed, check = settings.pop("seed", None), settings.pop("check", None)
+    secret = Secret(str(seed))
+    if check != _check(settings, secret):
+        raise DamageError(path, None, "its settings or seed are not those that `neyman init` wrote")
+    del settings["format"]
+    fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in settings.items()}
+    return Plan(**fields), secret
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise NeymanError(f"{path.parent} is not an experiment: it has no {PLAN_FILE}. Make one with `neyman init`.")
+    if path.stat().st_size > MAX_PLAN_BYTES:
+        raise DamageError(path, None, "it is far too large")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError):  # the parser's own message could quote the seed
+        raise DamageError(path, None, "it is not valid TOML in UTF-8") from None
+
+
+def _check(settings: dict[str, Any], secret: Secret) -> str:
+    return secret.check(json.dumps(settings, sort_keys=True, default=str))

@@ -1,0 +1,125 @@
+"""The commands of a live experiment. Those that scripts call in loops print bare lines."""
+
+from typing import Any
+
+from neyman_cli.errors import listing
+from neyman_cli.reporting.document import Document, Table
+from neyman_cli.reporting.figures import count, interval, number, percent
+from neyman_cli.results import Result
+
+
+def describe(result: Result) -> Document:
+    views = {"init": _init, "assign": _assign, "record": _record, "status": _status, "audit": _audit, "export": _export}
+    return views[result.command](result)
+
+
+def _init(result: Result) -> Document:
+    plan = result.options
+    arms = listing([f"{plan['arms'][0]} (the control)", *plan["arms"][1:]])
+    return Document(
+        "A new experiment",
+        [
+            f"Made {plan['folder']}, for {_size(plan)} in the arms {arms}.",
+            _rule(plan),
+            "Its experiment.toml holds the secret seed: keep it private, and back it up.",
+            f"Next: neyman assign {plan['folder']} UNIT",
+        ],
+    )
+
+
+def _assign(result: Result) -> Document:
+    rows = result["assignments"]
+    if len(rows) == 1 and not result.options["from"]:
+        return Document("Assignments", [rows[0]["arm"]])
+    return Document("Assignments", [f"{row['unit']}\t{row['arm']}" for row in rows])
+
+
+def _record(result: Result) -> Document:
+    counts = result["outcomes"][0]
+    words = {"corrected": "corrected", "missing": "missing for good", "unchanged": "known already"}
+    rest = "".join(f"; {counts[name]:,} {text}" for name, text in words.items() if counts[name])
+    return Document("Outcomes", [f"Recorded {_some(counts['new'], 'new outcome')}{rest}."])
+
+
+def _audit(result: Result) -> Document:
+    found = result["audit"][0]
+    replayed = f"{_some(found['assignments'], 'assignment')} and {_some(found['entries'], 'outcome row')}"
+    if found["passed"]:
+        return Document("Audit", [f"Passed: {replayed} replay exactly, with every probability and draw."])
+    place = f"{found['file']}, line {found['line']}" if found["line"] else found["file"]
+    return Document("Audit", [f"The audit stops at {place}, after {replayed} that replay."])
+
+
+def _export(result: Result) -> Document:
+    log, output = result["log"][0], result.options["output"]
+    content = f"{_some(log['units'], 'unit')}, {log['with_outcome']:,} of them with an outcome"
+    return Document("Export", [f"Wrote {output}: {content}." if output else f"The log has {content}."])
+
+
+def _status(result: Result) -> Document:
+    plan = result["plan"]
+    missing = f", {result['missing']:,} missing for good" if result["missing"] else ""
+    progress = (
+        f"{result['assigned']:,} of {plan['units']:,} planned units are assigned. "
+        f"Outcomes: {result['recorded']:,} recorded, {result['pending']:,} pending{missing}."
+    )
+    tables = [_arms_table(result), *([_effects_table(result)] if result["estimates"] else [])]
+    finding = [progress, " ".join(filter(None, [_rule(plan), _next_step(result)]))]
+    return Document(f"Status of {result.options['folder']}", finding, tables, result["checks"])
+
+
+def _next_step(result: Result) -> str:
+    folder, batch = result.options["folder"], result["batch"]
+    if result["complete"]:
+        return f"The plan is complete: `neyman analyze {folder}` gives the final, narrower intervals."
+    if result["assigned"] > result["plan"]["units"]:
+        return "The experiment has gone past its plan."
+    if result["assigned"] == result["plan"]["units"]:
+        return f"If the pending outcomes will never come, run `neyman record {folder} --rest-missing`."
+    if not batch:
+        return ""
+    name = f"batch {batch['number']} of {len(result['plan']['batch_sizes'])}"
+    if batch["split_fixed"]:
+        return f"There is room for {batch['left']:,} more in {name}."
+    return f"The next unit opens {name} and fixes its split."
+
+
+def _arms_table(result: Result) -> Table:
+    columns = ["assigned", "recorded", "pending", *(["missing"] if result["missing"] else [])]
+    rows = [[arm["arm"], *(count(arm[name]) for name in columns), percent(arm["p_next"])] for arm in result["arms"]]
+    return Table("Units by arm", ["Arm", *map(str.capitalize, columns), "Next unit's chance"], rows)
+
+
+def _effects_table(result: Result) -> Table:
+    rows = [
+        [
+            row["arm"],
+            number(row["estimate"], row["std_error"], sign=True),
+            interval(row["ci_low"], row["ci_high"], row["std_error"]),
+        ]
+        for row in result["estimates"]
+    ]
+    level = f"{100 * (1 - result.options['alpha']):g}%"
+    caption = "The intervals are valid at any time, however often you look."
+    return Table(
+        f"Effects so far: arm minus {result['plan']['arms'][0]}", ["Arm", "Effect", f"{level} interval"], rows, caption
+    )
+
+
+def _size(plan: dict[str, Any]) -> str:
+    batches = len(plan["batch_sizes"])
+    return _some(plan["units"], "unit") + (f" in {batches:,} batch{'es' * (batches > 1)}" if batches else "")
+
+
+def _rule(plan: dict[str, Any]) -> str:
+    if plan["design"]:
+        return f"The design is {plan['design']}."
+    if plan["policy"]:
+        goal = "lowest" if plan["minimize"] else "highest"
+        floor = f" Every arm keeps a chance of at least {100 * plan['floor']:.3g}%." if plan["floor"] else ""
+        return f"The policy is {plan['policy']}, and the best arm has the {goal} outcomes.{floor}"
+    return f"The shares are fixed at {listing(percent(share) for share in plan['split'])}."
+
+
+def _some(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
