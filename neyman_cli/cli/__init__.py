@@ -1,5 +1,7 @@
 """The `neyman` command. Each subcommand is a thin file: parse, call the library, return its result."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -7,6 +9,9 @@ import sys
 def main() -> None:
     # Linear algebra here is on small matrices, where starting a thread pool costs more than it saves.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Hunting for cycles among the libraries' long-lived objects, at import and at exit, is a fifth of a short run.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     from neyman_cli.cli.app import COMMANDS, build_app
 

@@ -32,8 +32,8 @@ def _advice(result: Result) -> str:
         verdict = "Another fixed split" if advice["design"].lower().startswith("bernoulli") else "Adapting"
         return (
             f"{verdict} pays here. The {advice['design']} design with the {advice['estimator']} estimator needs about "
-            f"{count(advice['units_saved'])} fewer units out of {units:,} ({percent(advice['saving'], 0)}) than {usual}, "
-            f"for the same precision. The best fixed split gives {best_split}."
+            f"{count(advice['units_saved'])} fewer units out of {units:,} ({percent(advice['saving'], 0)}) "
+            f"than {usual}, for the same precision. The best fixed split gives {best_split}."
         )
     if advice["best_fixed_saving"] is None:
         return f"Adapting is not worth it here: the outcomes do not vary within the arms. Keep {usual}."
@@ -86,8 +86,9 @@ def _population(result: Result) -> Table:
         for row in result["population"]
         if row["units"] == units
     ]
+    effect = number(result["results"][-1]["ate"])
     return Table(
-        f"The table: {units:,} units, true effect {number(result['results'][-1]['ate'])} ('{treated}' minus '{control}')",
+        f"The table: {units:,} units, true effect {effect} ('{treated}' minus '{control}')",
         ["Estimator", "S0", "S1", "rho", "Best split", "Tails 0", "Tails 1"],
         rows,
         f"S0 and S1 are the spreads of '{control}' and '{treated}' (around zero for ht), and rho their correlation. "

@@ -55,49 +55,57 @@ def run_block(design: Design, tally: ModuleType, values: Floats, origins: tuple[
     rule = design.rule
     with _BUILDING:
         kernel = _kernel(rule.probability, rule.update, tally)
-    fields = len(tally.Sums._fields)
     y0, y1 = map(np.ascontiguousarray, values)  # any other layout would be compiled anew
     setup = Setup(origins, design.settings, rule.init(), tally.Sums())
+    points = min(len(y0), PATH_POINTS)
+    edges = np.cumsum([len(setup.first_state), 2, len(setup.first_sums), len(Totals._fields)])
+    store = lanes.aligned_store(edges[-1] + points)
+    states, draws, sums, totals, path = np.split(store, edges)
     parts = []
     for start in range(0, len(keys), LANES):
         part = keys[start : start + LANES]
-        states = np.repeat(rule.init(), LANES)
-        tallies = np.zeros((fields + len(Totals._fields), LANES))
-        path = np.empty((min(values.shape[1], PATH_POINTS), len(part)))
-        kernel(y0, y1, setup, part, states, tallies.ravel(), path)
-        parts.append(np.concatenate([tallies[:, : len(part)], path]))
-    whole = np.concatenate(parts, axis=1)
-    sums, totals, path = np.split(whole, [fields, len(tallies)])
+        store[:], states[:] = 0.0, np.array(setup.first_state)[:, None]
+        kernel(y0, y1, setup, part, states, draws, sums, totals, path)
+        parts.append(store[:, : len(part)].copy())
+    _, _, sums, totals, path = np.split(np.concatenate(parts, axis=1), edges)
     return Block(tally.Sums(*sums), Totals(*totals), path)
 
 
 @cache
 def _kernel(probability: Callable, update: Callable, tally: ModuleType) -> Callable:
-    add, totals_start = tally.add, len(tally.Sums._fields) * LANES
+    add = tally.add
 
     def effect_kernel(
-        y0: Floats, y1: Floats, setup: Setup, keys: Any, states: Floats, tallies: Floats, path: Floats
+        y0: Floats,
+        y1: Floats,
+        setup: Setup,
+        keys: Any,
+        states: Floats,
+        draws: Floats,
+        sums: Floats,
+        totals: Floats,
+        path: Floats,
     ) -> None:
         origins, settings, first_state, first_sums = setup
-        draws = np.empty((2, LANES))
         for unit in range(len(y0)):
             t, outcome0, outcome1 = unit + 1, y0[unit], y1[unit]
             centred0, centred1 = outcome0 - origins[0], outcome1 - origins[1]
             point = unit * len(path) // len(y0)
+            # Runs are innermost, so the processor takes several at once, and short loops let it overlap more of them.
             if unit % 2 == 0:
                 for run in range(len(keys)):
-                    draws[0, run], draws[1, run] = uniform_pair(keys[run], unit // 2)
-            # Runs are innermost, so the processor takes several at once, and short loops let it overlap more of them.
+                    save(draws, run, uniform_pair(keys[run], unit // 2))
             for run in range(len(keys)):
-                path[point, run] = probability(load(states, run, first_state), settings, t)
+                p = probability(load(states, run, first_state), settings, t)
+                path[point, run] = p
+                before = load(totals, run, (0.0, 0.0))
+                save(totals, run, (before[0] + p, before[1] + p * (outcome1 - outcome0)))
             for run in range(len(keys)):
                 p = path[point, run]
                 treated = draws[unit % 2, run] < p
                 state = load(states, run, first_state)
                 save(states, run, update(state, settings, t, treated, outcome1 if treated else outcome0, p))
-                save(tallies, run, add(load(tallies, run, first_sums), t, centred0, centred1, treated, p))
-                tallies[totals_start + run] += p
-                tallies[totals_start + LANES + run] += p * (outcome1 - outcome0)
+                save(sums, run, add(load(sums, run, first_sums), t, centred0, centred1, treated, p))
 
     homes = {inspect.getmodule(function) for function in (probability, update)}
     rules = sorted(filter(None, homes), key=lambda module: module.__name__)

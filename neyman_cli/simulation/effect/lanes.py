@@ -1,15 +1,26 @@
-"""Many runs' named tuples in one flat array, field by field, so that a loop over runs vectorises.
+"""Many runs' named tuples in one array, field by field, so that a loop over runs vectorises.
 
 numba has no loop over a tuple's fields that it reliably unrolls, so these two write out one access per field.
 """
 
 from typing import Any
 
+import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
+from neyman_cli.arrays import Floats
+
 # Not a power of two: the fields of a run would then compete for the same few cache sets.
 LANES = 248
+CACHE_LINE = 64
+
+
+def aligned_store(fields: int) -> Floats:
+    """A fields x lanes array that starts on a cache line, so that no vector of lanes straddles two."""
+    spare = np.empty(fields * LANES + CACHE_LINE // 8)
+    start = -spare.ctypes.data % CACHE_LINE // 8
+    return spare[start : start + fields * LANES].reshape(fields, LANES)
 
 
 @intrinsic

@@ -24,7 +24,7 @@ def both_outcomes(table: Log | ArmSummary | PotentialOutcomes, units: int | None
     """At least `units` units, where that many are asked for."""
     if len(table.arms) != 2:
         raise NeymanError(
-            f"Designs for the effect compare two arms, and {table.source} has {len(table.arms)}: {listing(table.arms)}. "
+            f"Effect designs compare two arms, and {table.source} has {len(table.arms)}: {listing(table.arms)}. "
             "Use --goal best-arm, or run `neyman impute` and choose two of its columns with --outcomes."
         )
     if units and 2 * units > MAX_CELLS:
