@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -57,7 +57,7 @@ def impute(
       neyman impute trial.csv -o outcomes.csv
       neyman impute trial.csv --effect 5 --noise 2 --copies 6 --shuffle -o outcomes.csv
     """
-    options = locals() | {
+    options: dict[str, Any] = locals() | {
         "effect": split_list(effect, "--effect", float),
         "covariates": split_list(covariates, "--covariates", str),
     }

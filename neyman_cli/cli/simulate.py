@@ -75,7 +75,7 @@ def simulate(
       neyman simulate trial.csv --design guarded --units 500,1000,2000 -o report.html
       neyman simulate --scenario gumbel --arms 10 --batches 10 --batch-size 100
     """
-    options = locals() | {
+    options: dict[str, Any] = locals() | {
         "units": split_list(units, "--units", int),
         "batch_sizes": split_list(batch_sizes, "--batch-sizes", int),
         "outcomes": split_list(outcomes, "--outcomes", str),

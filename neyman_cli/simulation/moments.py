@@ -8,28 +8,28 @@ from neyman_cli.arrays import Floats
 
 
 class Moments(NamedTuple):
-    count: Floats
-    mean: Floats  # 0 where the count is
+    runs: Floats
+    mean: Floats  # 0 where there are no runs
     squares: Floats  # around the mean
 
     @classmethod
     def of(cls, values: Floats) -> "Moments":
         """Runs lie along the last axis. A NaN is a run that has no such figure."""
         present = ~np.isnan(values)
-        count = present.sum(axis=-1).astype(float)
-        mean = values.sum(axis=-1, where=present) / np.maximum(count, 1)
-        return cls(count, mean, np.square(values - mean[..., None]).sum(axis=-1, where=present))
+        runs = present.sum(axis=-1).astype(float)
+        mean = values.sum(axis=-1, where=present) / np.maximum(runs, 1)
+        return cls(runs, mean, np.square(values - mean[..., None]).sum(axis=-1, where=present))
 
     def merge(self, other: "Moments") -> "Moments":
-        count, gap = self.count + other.count, other.mean - self.mean
-        share = other.count / np.maximum(count, 1)
-        return Moments(count, self.mean + share * gap, self.squares + other.squares + self.count * share * gap**2)
+        runs, gap = self.runs + other.runs, other.mean - self.mean
+        share = other.runs / np.maximum(runs, 1)
+        return Moments(runs, self.mean + share * gap, self.squares + other.squares + self.runs * share * gap**2)
 
     @property
     def sd(self) -> Floats:
-        return np.sqrt(self.squares / np.maximum(self.count - 1, 1))
+        return np.sqrt(self.squares / np.maximum(self.runs - 1, 1))
 
     @property
     def error(self) -> Floats:
         """The standard error of the mean."""
-        return self.sd / np.sqrt(np.maximum(self.count, 1))
+        return self.sd / np.sqrt(np.maximum(self.runs, 1))

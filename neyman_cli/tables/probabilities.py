@@ -143,7 +143,7 @@ def _of_one_arm(sheet: Sheet, column: str, values: Floats, code: int, arm: Label
 
 def _settle(sheet: Sheet, column: str, readings: dict[str, Floats], treated: int, codes: Ints) -> str:
     """Take the reading under which the weights average 1."""
-    if np.array_equal(*readings.values(), equal_nan=True):
+    if np.array_equal(readings["p_treat"], readings["p_drawn"], equal_nan=True):
         return "p_treat"
     (low, best), (high, _) = sorted((_misfit(values, treated, codes), name) for name, values in readings.items())
     if low < PLAUSIBLE_Z < high and high - low > 2:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,7 @@ from neyman_cli.tables.buffers import arrow_texts
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import CURRENCY, MISSING_NUMBERS, NO, YES, number_pattern
 
-Cells = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
 
 
 def parse_numbers(sheet: Sheet, column: str) -> Cells:

@@ -71,7 +71,7 @@ def _run_job(job: Job, keys: np.ndarray, alpha: float, minimize: bool) -> Tallie
 
 def result_row(job: Job, tallied: Tallied) -> Row:
     units, moments = job.population.units, tallied.figures
-    means = np.where(moments.count > 0, moments.mean, np.nan)
+    means = np.where(moments.runs > 0, moments.mean, np.nan)
     figures = dict(zip(tallied.names, zip(means.tolist(), moments.error.tolist(), strict=True), strict=True))
     t_var, t_var_se = _steadier(figures.pop("t_var"), figures.pop("plain_t_var", None))
     rmse = math.sqrt(t_var / units)

@@ -41,7 +41,7 @@ def measure(sums: Any, population: Population, alpha: float) -> Measured:
     totals = HtSums(population.units, sums.score, sums.score_squares, sums.moment0, sums.moment1)
     found, chebyshev = ht(totals), chebyshev_radius(totals, alpha)
     error = found.estimate - population.ate
-    extras = {
+    extras: dict[str, Any] = {
         "variance_bound": variance_bound(totals),
         "chebyshev_width": 2 * chebyshev,
         "chebyshev_coverage": abs(error) <= chebyshev,
