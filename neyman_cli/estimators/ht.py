@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
+from neyman_cli.arrays import Floats, Ints
 from neyman_cli.estimators.estimate import Estimate, mean_of_scores
+from neyman_cli.estimators.tally import blocks
 
 
 class HtSums(NamedTuple):
@@ -16,6 +17,16 @@ class HtSums(NamedTuple):
     score_squares: Floats
     moment0: Floats  # the sum of Y^2/q in the control
     moment1: Floats
+
+
+def ht_sums(values: Floats, arm: Ints, arms: int, p_drawn: Floats) -> HtSums:
+    """For each later arm against the control."""
+    totals = np.zeros((3, arms))
+    for part in blocks(len(values)):
+        code, weighted = arm[part].astype(np.intp), values[part] / p_drawn[part]
+        totals += [np.bincount(code, term, arms) for term in (weighted, weighted * weighted, weighted * values[part])]
+    score, squares, moment = totals
+    return HtSums(np.float64(len(values)), score[1:] - score[0], squares[1:] + squares[0], moment[:1], moment[1:])
 
 
 def ht(sums: HtSums) -> Estimate:
