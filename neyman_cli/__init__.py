@@ -9,6 +9,7 @@ from neyman_cli.sources import DataFile
 from neyman_cli.version import __version__
 
 if TYPE_CHECKING:
+    from neyman_cli.allocation import allocate
     from neyman_cli.imputation import impute
     from neyman_cli.live.assigning import assign
     from neyman_cli.live.auditing import audit
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from neyman_cli.live.exporting import export
     from neyman_cli.live.overview import status
     from neyman_cli.live.recording import record
+    from neyman_cli.simulation.best_arm import train
     from neyman_cli.simulation.goals import simulate
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     "NeymanError",
     "Result",
     "__version__",
+    "allocate",
     "assign",
     "audit",
     "export",
@@ -31,10 +34,13 @@ __all__ = [
     "record",
     "simulate",
     "status",
+    "train",
 ]
 
 # Loaded on first use, so that `neyman --help` and `neyman assign` import no numerical library.
 _HOMES = {
+    "allocate": "allocation",
+    "train": "simulation.best_arm",
     "assign": "live.assigning",
     "audit": "live.auditing",
     "init": "live.creating",

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neyman_cli.cli.batch_options import BatchSize, BatchSizes, Floor, Objective
+from neyman_cli.cli.options import (
+    Arm,
+    Batch,
+    Minimize,
+    Outcome,
+    Seed,
+    file_argument,
+    file_option,
+    split_list,
+)
+from neyman_cli.results import Result
+from neyman_cli.sources import DataFile
+
+
+def train(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to save the policy, as JSON.")],
+    data: Annotated[DataFile | None, file_argument("DATA", "A log or summary of arms like those to come.")] = None,
+    scenario: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In place of a file: gumbel, bernoulli, gaussian.")
+    ] = None,
+    arms: Annotated[int | None, typer.Option(help="The scenario's number of arms.")] = None,
+    noise_var: Annotated[float | None, typer.Option(help="The scenario's noise variance.")] = None,
+    beliefs: Annotated[DataFile | None, file_option(text="The prior to train for.")] = None,
+    batches: Annotated[int | None, typer.Option(help="The number of batches.")] = None,
+    batch_size: BatchSize = None,
+    batch_sizes: BatchSizes = None,
+    floor: Floor = 0.0,
+    objective: Objective = "simple",
+    minimize: Minimize = False,
+    steps: Annotated[int, typer.Option(help="Gradient steps.")] = 600,
+    seed: Seed = 0,
+    arm: Arm = None,
+    outcome: Outcome = None,
+    batch: Batch = None,
+) -> Result:
+    """Train a batch policy for one problem, to use as --policy pg:file=FILE.
+
+    Examples:
+      neyman train --beliefs beliefs.csv --batches 4 --batch-size 400 -o policy.json
+      neyman train --scenario gaussian --arms 10 --batches 10 --batch-size 100 -o policy.json
+    """
+    options = locals() | {"batch_sizes": split_list(batch_sizes, "--batch-sizes", int)}
+    from neyman_cli.simulation import best_arm
+
+    return best_arm.train(**options)

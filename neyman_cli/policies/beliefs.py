@@ -1,0 +1,101 @@
+"""Beliefs about the arms' means after the batches so far, from a given prior or from the outcomes alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neyman_cli.arrays import Floats, Mask
+from neyman_cli.estimators.guard import guarded_variance, pooled_kurtosis, sample_variance
+from neyman_cli.policies.history import History
+from neyman_cli.policies.problem import Beliefs
+
+PRIOR_STEPS = np.arange(7)  # the prior variance is 4^step times that of one batch's mean
+
+
+class Posterior(NamedTuple):
+    beliefs: Beliefs
+    sample_mean: Floats  # without the prior; learned ones are net of each batch's baseline
+    informed: Mask  # by run: False while the outcomes say nothing about any two arms
+    prior_variance: Floats
+
+
+def update(prior: Beliefs | None, history: History) -> Posterior:
+    return _learn(history) if prior is None else _conjugate(prior, history)
+
+
+def _conjugate(prior: Beliefs, history: History) -> Posterior:
+    units = history.units
+    kept = 1 / (1 + prior.variance * units / prior.noise)  # the prior's weight; this form allows a variance of 0
+    sample_mean = history.sums / np.maximum(units, 1e-300)
+    mean = kept * prior.mean + (1 - kept) * sample_mean
+    beliefs = Beliefs(mean, kept * prior.variance, np.broadcast_to(prior.noise, units.shape))
+    return Posterior(beliefs, sample_mean, np.ones(len(units), dtype=bool), prior.variance)
+
+
+def _learn(history: History) -> Posterior:
+    """Each batch has its own unknown baseline, so only comparisons within a batch count."""
+    if not history.batches:
+        ones = np.ones_like(history.units)
+        return Posterior(Beliefs(0 * ones, ones, ones), 0 * ones, np.zeros(len(ones), dtype=bool), ones)
+    filled = history.n > 0
+    n = history.n * (filled.sum(axis=2, keepdims=True) > 1)
+    noise, pooled, informed = _noise(history, n, filled.sum(axis=1))
+    weight = n / noise[:, None]
+    batch_weight = weight.sum(axis=2, keepdims=True)
+    batch_weight[batch_weight == 0] = 1
+    centred = history.mean - (weight * history.mean).sum(axis=2, keepdims=True) / batch_weight
+    score, arm_weight = (weight * centred).sum(axis=1), weight.sum(axis=1)
+    links = weight / np.sqrt(batch_weight)
+
+    batch_size = np.maximum(n.sum(axis=(1, 2)), 1) / np.maximum(n.any(axis=2).sum(axis=1), 1)
+    priors = 4.0 ** PRIOR_STEPS[:, None, None] * pooled / batch_size[:, None]
+    means, log_determinants = _solve(arm_weight + 1 / priors, links, score)
+    fit = (means * score).sum(axis=2) - log_determinants - score.shape[1] * np.log(priors[..., 0])
+    chosen = (fit / 2 - np.log(2) * PRIOR_STEPS[:, None]).argmax(axis=0), np.arange(len(score))
+    mean, prior = means[chosen], priors[chosen]
+
+    # An arm that filled most of its batches is known only as well as the arms that it met there.
+    precision = arm_weight + 1 / prior
+    compared = np.maximum(arm_weight - np.square(links).sum(axis=1), 0) + 1 / prior
+    others = np.maximum(precision.sum(axis=1, keepdims=True) - precision, 1 / prior)
+    variance = np.maximum(1 / precision, 1 / compared - 1 / others)
+
+    level = (history.sums - history.units * mean).sum(axis=1) / np.maximum(history.units.sum(axis=1), 1)
+    unshrunk = mean * precision / np.maximum(arm_weight, 1e-9 * precision)
+    return Posterior(Beliefs(mean + level[:, None], variance, noise), unshrunk + level[:, None], informed, prior)
+
+
+def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, Mask]:
+    """Each arm's guarded noise variance, the pooled one, and whether there is anything to learn from."""
+    freedom = history.units - cells
+    squares, fourths, units, all_freedom = (
+        part.sum(axis=1, keepdims=True) for part in (history.squares, history.fourths, history.units, freedom)
+    )
+    pooled = sample_variance(squares, all_freedom)
+    if (pooled < 1e-26).any():  # no cell varies, so the spread between cells has to stand in
+        batch_mean = (n * history.mean).sum(axis=2, keepdims=True) / np.maximum(n.sum(axis=2, keepdims=True), 1)
+        between = (n * np.square(history.mean - batch_mean)).sum(axis=(1, 2))[:, None] / np.maximum(units, 1)
+        pooled = np.where(pooled < 1e-26, between, pooled)
+    informed = (pooled[:, 0] >= 1e-26) & n.any(axis=(1, 2))
+    pooled[pooled < 1e-26] = 1
+    own = sample_variance(history.squares, freedom)
+    return guarded_variance(own, freedom, pooled, pooled_kurtosis(squares, fourths, units)), pooled, informed
+
+
+def _solve(diagonals: Floats, links: Floats, score: Floats) -> tuple[Floats, Floats]:
+    """Solve (diag(d) - links' links) x = score for each diagonal d, with the matrix's log determinant.
+
+    The work is done among the batches where they are fewer than the arms (Woodbury's identity).
+    """
+    batches, arms = links.shape[1:]
+    across = links.transpose(0, 2, 1)
+    if arms <= batches:
+        return _eliminate(diagonals[..., None] * np.eye(arms) - across @ links, np.broadcast_to(score, diagonals.shape))
+    scaled = links / diagonals[:, :, None]
+    baselines, log_determinant = _eliminate(np.eye(batches) - scaled @ across, (scaled @ score[..., None])[..., 0])
+    solution = (score + (across @ baselines[..., None])[..., 0]) / diagonals
+    return solution, log_determinant + np.log(diagonals).sum(axis=2)
+
+
+def _eliminate(matrices: Floats, sides: Floats) -> tuple[Floats, Floats]:
+    return np.linalg.solve(matrices, sides[..., None])[..., 0], np.linalg.slogdet(matrices)[1]

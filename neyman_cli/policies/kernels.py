@@ -1,0 +1,31 @@
+"""The compiled loops over runs. Importing this module imports numba, so its callers do that on first use."""
+
+from neyman_cli.arrays import Floats
+from neyman_cli.compiling import compile_kernel
+from neyman_cli.policies import beta_quadrature, quadrature, solver
+from neyman_cli.policies.beta_quadrature import beta_chances
+from neyman_cli.policies.quadrature import Integral, expected_top
+from neyman_cli.policies.solver import Task, search
+
+
+def _chances(mean: Floats, sd: Floats, width: float, integral: Integral, chances: Floats) -> None:
+    for run in range(len(mean)):
+        expected_top(mean[run], sd[run], width, integral)
+        for arm in range(mean.shape[1]):
+            chances[run, arm] = integral.by_mean[arm]
+
+
+def _beta_chances(successes: Floats, failures: Floats, chances: Floats) -> None:
+    for run in range(len(chances)):
+        beta_chances(successes[run], failures[run], chances[run])
+
+
+def _plans(states: Floats, floor: float, integral: Integral, room: Floats, roots: Floats) -> None:
+    for run in range(len(roots)):
+        task = Task(states[0, run], states[1, run], states[2, run], states[3, run], floor, room[5], integral)
+        search(task, roots[run], room)
+
+
+fill_chances = compile_kernel(_chances, [quadrature])
+fill_beta_chances = compile_kernel(_beta_chances, [quadrature, beta_quadrature])
+fill_plans = compile_kernel(_plans, [quadrature, solver])

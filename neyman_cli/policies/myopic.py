@@ -1,0 +1,16 @@
+"""RHO that treats each batch as the last."""
+
+from typing import Any
+
+from neyman_cli.arrays import Floats
+from neyman_cli.policies.planning import plan
+from neyman_cli.policies.problem import Decision
+from neyman_cli.specs import Parameter
+
+SUMMARY = "The split that would be best if this batch were the last."
+EVIDENCE = "published"
+PARAMETERS: dict[str, Parameter] = {}
+
+
+def shares(decision: Decision, settings: Any) -> Floats:
+    return plan(decision, decision.sizes[0], decision.sizes[0])

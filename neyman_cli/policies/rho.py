@@ -1,0 +1,16 @@
+"""Residual Horizon Optimization (Che and Namkoong, arXiv 2303.11582)."""
+
+from typing import Any
+
+from neyman_cli.arrays import Floats
+from neyman_cli.policies.planning import plan
+from neyman_cli.policies.problem import Decision
+from neyman_cli.specs import Parameter
+
+SUMMARY = "The split that would be best if kept for all the units that are left."
+EVIDENCE = "published"
+PARAMETERS: dict[str, Parameter] = {}
+
+
+def shares(decision: Decision, settings: Any) -> Floats:
+    return plan(decision, sum(decision.sizes), sum(decision.sizes))

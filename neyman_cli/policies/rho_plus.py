@@ -1,0 +1,21 @@
+"""RHO that counts later units for more. They can go to the few arms still in the running, which RHO overlooks."""
+
+import math
+from typing import Any
+
+from neyman_cli.arrays import Floats
+from neyman_cli.policies.planning import plan
+from neyman_cli.policies.problem import Decision
+from neyman_cli.specs import Parameter
+
+SUMMARY = "RHO that keeps more arms early on, since later batches can concentrate. The default."
+EVIDENCE = "simulation only"
+PARAMETERS: dict[str, Parameter] = {
+    "boost": Parameter(None, "What a later unit counts for; max(1, sqrt(arms)/2) by default.", low=0, high=1e6),
+}
+
+
+def shares(decision: Decision, settings: Any) -> Floats:
+    now, later = decision.sizes[0], sum(decision.sizes[1:])
+    boost = settings["boost"] or max(1, math.sqrt(decision.problem.arms) / 2)
+    return plan(decision, now + boost * later, now + later)

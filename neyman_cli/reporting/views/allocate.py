@@ -1,0 +1,69 @@
+"""The next batch's split, with the beliefs behind it."""
+
+from neyman_cli.reporting.document import Document, Table
+from neyman_cli.reporting.figures import count, number, percent
+from neyman_cli.results import Result, Row
+
+NAMED_ARMS = 4
+BELIEFS = {
+    "given": "Beliefs are the given normal prior, updated with any outcomes.",
+    "learned": "Beliefs are learned from comparisons within each batch, so a shift shared by all arms changes nothing. "
+    "Means are shrunk towards each other: they guide the split, and `neyman analyze` gives estimates to report.",
+    "none": "With no comparison to go by, the batch is split equally.",
+}
+
+
+def describe(result: Result) -> Document:
+    rows, state, options = result["allocation"], result["state"], result.options
+    sizes = state["batch_sizes"]
+    left = "the last batch" if len(sizes) == 1 else f"{len(sizes):,} batches and {sum(sizes):,} units to go"
+    finding = [f"Of the next {sizes[0]:,} units, {_split(rows)} ({options['policy']}, with {left})."]
+    if state["beliefs"] != "none":
+        leader = max(rows, key=lambda row: row["p_best"])
+        best = "the lowest mean" if options["minimize"] else "the highest mean"
+        finding.append(f"'{leader['arm']}' is likeliest to have {best}, with probability {_chance(leader['p_best'])}.")
+    if idle := sum(not row["units"] for row in rows):
+        arms = "1 arm gets" if idle == 1 else f"{idle:,} arms get"
+        finding.append(f"{arms} no units in this batch. A --floor keeps every arm running.")
+    return Document(
+        title="The next batch",
+        finding=finding,
+        tables=[_table(rows)],
+        method=[f"{BELIEFS[state['beliefs']]} Probabilities come from quadrature, and the seed only breaks ties."],
+    )
+
+
+def _split(rows: list[Row]) -> str:
+    served = sorted((row for row in rows if row["units"]), key=lambda row: -row["units"])
+    if len(served) > 2 and served[0]["units"] - served[-1]["units"] <= 1:
+        about = "" if served[0]["units"] == served[-1]["units"] else "about "
+        return f"send {about}{served[0]['units']:,} to each of {len(served):,} arms"
+    named = served if len(served) <= NAMED_ARMS + 1 else served[:NAMED_ARMS]
+    parts = [f"{row['units']:,} to '{row['arm']}'" for row in named]
+    if rest := served[len(named) :]:
+        parts.append(f"{sum(row['units'] for row in rest):,} to {len(rest):,} other arms")
+    return "send " + " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def _chance(probability: float) -> str:
+    return "over 99%" if probability > 0.99 else percent(probability, 0)
+
+
+def _table(rows: list[Row]) -> Table:
+    top_k = "p_top_k" in rows[0]
+    error = min((row["sd"] for row in rows if row["sd"]), default=None)
+    cells = [
+        [
+            row["arm"],
+            percent(row["share"]),
+            count(row["units"]),
+            count(row["n"]),
+            number(row["mean"], error),
+            number(row["sd"], error),
+            percent(row["p_best"]),
+            *([percent(row["p_top_k"])] if top_k else []),
+        ]
+        for row in rows
+    ]
+    headers = ["Arm", "Share", "Units", "Seen", "Mean", "Sd", "P(best)", *(["P(top k)"] if top_k else [])]
+    return Table("Allocation", headers, cells, "Mean and sd describe the belief about each arm's true mean.")

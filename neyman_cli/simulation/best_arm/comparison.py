@@ -1,0 +1,107 @@
+"""`simulate` for the best-arm goal."""
+
+from collections.abc import Sequence
+from functools import reduce
+from statistics import fmean
+
+from neyman_cli.errors import NeymanError
+from neyman_cli.files import Destination
+from neyman_cli.policies import DEFAULT_POLICY, Policy, configure_policy
+from neyman_cli.policies.problem import Problem
+from neyman_cli.policies.schedule import batch_plan, describe_plan, plan_options
+from neyman_cli.results import Result
+from neyman_cli.simulation.best_arm import settings
+from neyman_cli.simulation.best_arm.experiments import Experiments, Tally
+from neyman_cli.simulation.best_arm.one_log import check_log_size, write_log
+from neyman_cli.simulation.best_arm.settings import Table
+from neyman_cli.simulation.best_arm.summary import summarise
+from neyman_cli.simulation.chunks import Runs
+from neyman_cli.sources import Data, source_name
+from neyman_cli.tables import read_beliefs
+
+USUAL_POLICIES = ("uniform", "elimination", "thompson", "top-two", "rho", DEFAULT_POLICY)
+MAX_POLICIES = 30
+MAX_PLAN_CELLS = 200_000  # batches x arms
+CELLS_PER_CHUNK = 100_000
+USUAL_CELLS = 4_000_000  # runs x policies x batches x (arms + 10): a few seconds' work
+
+
+def simulate_best_arm(
+    table: Table | None,
+    runs: Runs,
+    *,
+    policy: Sequence[str] = (),
+    batches: int | None = None,
+    batch_size: int | None = None,
+    batch_sizes: Sequence[int] = (),
+    floor: float | None = None,
+    objective: str | None = None,
+    beliefs: Data | None = None,
+    scenario: str | None = None,
+    arms: int | None = None,
+    noise_var: float | None = None,
+    minimize: bool = False,
+    log_out: Destination | None = None,
+) -> Result:
+    """Compare batch policies with uniform shares, on common random numbers."""
+    settings.check_sources(scenario, table is not None or beliefs is not None, arms, noise_var)
+    sizes = batch_plan(batches, batch_size, batch_sizes, settings.usual_plan(table))
+    prior = None if beliefs is None else read_beliefs(beliefs)
+    if scenario is not None:
+        setting = settings.from_scenario(scenario, arms, noise_var, fmean(sizes), minimize)
+    elif table is not None:
+        setting = settings.from_table(table, prior, minimize)
+    else:
+        assert prior is not None
+        setting = settings.from_beliefs(prior, minimize)
+    problem = setting.problem(sizes, floor, objective)
+    policies = _configure(policy or USUAL_POLICIES, problem)
+    if log_out is not None:
+        check_log_size(problem)
+
+    reps = runs.reps or usual_reps(len(policies), problem)
+    tally = run_policies(Experiments(policies, setting.means, setting.noise, runs.seed), runs, reps)
+    notes = [*(prior.notes if prior else []), *setting.notes]
+    if scenario is None and not batch_sizes and None in (batches, batch_size):
+        notes.append(f"Assumed {describe_plan(sizes)}. Set them with --batches and --batch-size.")
+    if log_out is not None:
+        logged = configure_policy(policy[0] if policy else DEFAULT_POLICY, problem)
+        write_log(log_out, logged, setting, runs.seed)
+        notes.append(f"{log_out} holds one run of {logged.text}.")
+    options = {
+        "goal": "best-arm",
+        "policy": [each.text for each in policies],
+        **setting.options,
+        **plan_options(sizes),
+        "floor": problem.floor,
+        "objective": objective or "simple",
+        "beliefs": None if beliefs is None else source_name(beliefs),
+        "minimize": minimize,
+        "reps": reps,
+        "seed": runs.seed,
+    }
+    return Result("simulate", options, summarise(tally, policies, setting), notes)
+
+
+def run_policies(experiments: Experiments, runs: Runs, reps: int) -> Tally:
+    problem = experiments.policies[0].problem
+    chunk_size = min(max(CELLS_PER_CHUNK // (problem.arms * len(problem.batch_sizes)), 1), 500)
+    return reduce(Tally.merge, runs.map(experiments, reps, chunk_size))
+
+
+def _configure(texts: Sequence[str], problem: Problem) -> list[Policy]:
+    """Uniform comes first, asked for or not, since the others are measured against it."""
+    if len(texts) > MAX_POLICIES:
+        raise NeymanError(f"{len(texts):,} policies are more than {MAX_POLICIES}. Compare them in several runs.")
+    if problem.arms * len(problem.batch_sizes) > MAX_PLAN_CELLS:
+        raise NeymanError(f"Batches times arms can be at most {MAX_PLAN_CELLS:,}. Use fewer, larger batches.")
+    if problem.prior is None and max(problem.batch_sizes) < 2:
+        raise NeymanError("Arms are compared within a batch, which takes two units. Use larger batches, or --beliefs.")
+    policies = [configure_policy(text, problem) for text in dict.fromkeys(texts)]
+    uniform = next((each for each in policies if each.name == "uniform"), configure_policy("uniform", problem))
+    return [uniform, *(each for each in policies if each is not uniform)]
+
+
+def usual_reps(policies: int, problem: Problem) -> int:
+    affordable = USUAL_CELLS / (policies * len(problem.batch_sizes) * (problem.arms + 10))
+    return next((reps for reps in (10_000, 5000, 2000, 1000, 500, 200) if reps <= affordable), 100)

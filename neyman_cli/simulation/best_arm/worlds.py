@@ -1,0 +1,107 @@
+"""The truth that policies never see: the arms' means, and how outcomes scatter around them. All in working units."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neyman_cli.arrays import Floats, Ints
+from neyman_cli.policies.history import Cells
+from neyman_cli.simulation.best_arm.draws import normal
+from neyman_cli.simulation.best_arm.pools import Pools, given_none_before
+from neyman_cli.simulation.streams import child_key
+
+COUNTS, OUTCOMES, TIES = range(3)  # a run's streams
+
+
+class Means(NamedTuple):
+    """Each run's true means: `offset` + `factor` x a draw from a method of NumPy's generator, if one is named."""
+
+    offset: Floats
+    factor: Floats | float = 0.0
+    distribution: str | None = None
+    arguments: tuple[float, ...] = ()
+
+    def draw(self, rng: "np.random.Generator", runs: int) -> Floats:
+        shape = runs, len(self.offset)
+        draws = getattr(rng, self.distribution)(*self.arguments, size=shape) if self.distribution else np.zeros(shape)
+        return self.offset + self.factor * draws
+
+
+class Batch(NamedTuple):
+    """One batch of many runs."""
+
+    keys: Ints
+    index: int
+    size: int
+    shares: Floats
+    truth: Floats
+    seen: Floats  # each arm's units in earlier batches
+
+    def stream(self, purpose: int) -> Ints:
+        return child_key(child_key(self.keys, [purpose]), [self.index])
+
+    def counts(self) -> Floats:
+        """Each unit draws its arm on its own."""
+        from neyman_cli.simulation.best_arm.kernels import fill_counts
+
+        counts = np.empty(self.shares.shape)
+        fill_counts(self.stream(COUNTS), float(self.size), np.ascontiguousarray(given_none_before(self.shares)), counts)
+        return counts
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """An outcome is the arm's mean, plus `spread` times a value from its pool."""
+
+    pools: Pools
+    spread: Floats
+
+    def cells(self, batch: Batch) -> Cells:
+        from neyman_cli.simulation.best_arm.kernels import fill_cells
+
+        counts = batch.counts()
+        mean, squares, fourths = sums = np.empty((3, *counts.shape))
+        fill_cells(child_key(batch.keys, [OUTCOMES]), batch.seen, counts, self.pools, sums)
+        mean = (batch.truth + self.spread * mean) * (counts > 0)
+        return Cells(counts, mean, squares * self.spread**2, fourths * self.spread**4)
+
+    def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
+        values, starts, strata = self.pools
+        pool = np.minimum(arm, len(strata) - 1)
+        return truth[arm] + self.spread[arm] * values[rng.integers(starts[pool], starts[pool + 1])]
+
+
+@dataclass(frozen=True)
+class Binary:
+    """An outcome is 1 with the arm's mean as its chance, and else 0."""
+
+    def cells(self, batch: Batch) -> Cells:
+        from neyman_cli.simulation.best_arm.kernels import fill_successes
+
+        counts = batch.counts()
+        successes = np.empty_like(counts)
+        fill_successes(batch.stream(OUTCOMES), counts, batch.truth, successes)
+        return Cells.of_rates(counts, successes / np.maximum(counts, 1))
+
+    def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
+        return (rng.random(len(arm)) < truth[arm]).astype(float)
+
+
+@dataclass(frozen=True)
+class NormalLimit:
+    """Each arm gets exactly its fractional share of normal outcomes. A given prior needs no spreads of them."""
+
+    spread: float
+
+    def cells(self, batch: Batch) -> Cells:
+        counts = batch.size * batch.shares
+        shocks = normal(batch.stream(OUTCOMES)[:, None], np.arange(counts.shape[1]))
+        mean = batch.truth + self.spread * shocks / np.sqrt(np.maximum(counts, 1e-100))
+        return Cells(counts, mean * (counts > 0), 0 * counts, 0 * counts)
+
+    def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
+        return rng.normal(truth[arm], self.spread)
+
+
+Noise = Resampled | Binary | NormalLimit
