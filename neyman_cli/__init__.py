@@ -10,6 +10,7 @@ from neyman_cli.version import __version__
 
 if TYPE_CHECKING:
     from neyman_cli.allocation import allocate
+    from neyman_cli.api import analyze
     from neyman_cli.imputation import impute
     from neyman_cli.live.assigning import assign
     from neyman_cli.live.auditing import audit
@@ -26,6 +27,7 @@ __all__ = [
     "Result",
     "__version__",
     "allocate",
+    "analyze",
     "assign",
     "audit",
     "export",
@@ -39,6 +41,7 @@ __all__ = [
 
 # Loaded on first use, so that `neyman --help` and `neyman assign` import no numerical library.
 _HOMES = {
+    "analyze": "api",
     "allocate": "allocation",
     "train": "simulation.best_arm",
     "assign": "live.assigning",

@@ -1,4 +1,4 @@
-"""Augmented weighting: a prediction from earlier rows for every arm, corrected by the weighted error of the one drawn."""
+"""Augmented weighting: predict every arm from earlier rows, and add the weighted error of the one drawn."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Lin's (2013) adjustment: one regression for each arm, read at the covariates' overall mean. HC2, or CR2 for clusters."""
+"""Lin's (2013) adjustment: one regression for each arm, read at the covariates' overall mean, with HC2 or CR2."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

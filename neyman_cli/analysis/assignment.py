@@ -1,0 +1,170 @@
+"""What a table shows of how its units were assigned, whatever their outcomes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from neyman_cli.analysis.order import sorted_by
+from neyman_cli.arrays import Floats, Ints, Mask
+from neyman_cli.errors import NeymanError
+from neyman_cli.estimators.cells import cross
+from neyman_cli.estimators.tally import Periods, blocks, one_for_each, sum_by
+from neyman_cli.tables.shapes import ArmSummary, Labels, Log
+
+SAME_PROBABILITY = 1e-9
+MISSED_DRAWS = 2  # an arm that is absent where more draws were due counts as dropped
+SHIFT_LEVEL = 0.001
+MAX_POINTS = 100  # of a series over time
+MAX_POINT_CELLS = 50_000  # points x arms
+
+
+class BatchCounts(NamedTuple):
+    """The units of each arm in each batch that holds it."""
+
+    batch: Ints
+    arm: Ints
+    n: Floats
+
+
+@dataclass(frozen=True)
+class Assignment:
+    table: Log | ArmSummary
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        return self.table.arms
+
+    @property
+    def log(self) -> Log | None:
+        return self.table if isinstance(self.table, Log) else None
+
+    @property
+    def p_drawn(self) -> Floats | None:
+        return self.log.p_drawn if self.log else None
+
+    @cached_property
+    def counts(self) -> Floats:
+        return sum_by(self.table.arm, len(self.arms), self.table.n if isinstance(self.table, ArmSummary) else None)
+
+    @cached_property
+    def units(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def batches(self) -> int:
+        """1 where there are none, or where they are so many that the column only numbers the units."""
+        count = len(self.table.batch.names) if self.table.batch else 1
+        return count if self.log is None or 2 * count <= self.units else 1
+
+    @cached_property
+    def by_batch(self) -> BatchCounts:
+        table = self.table
+        if table.batch is None or self.batches == 1:
+            drawn = np.flatnonzero(self.counts)
+            return BatchCounts(0 * drawn, drawn, self.counts[drawn])
+        cell, keys = cross(table.batch.codes, table.arm, len(self.arms))
+        n = sum_by(cell, len(keys), table.n if isinstance(table, ArmSummary) else None)
+        return BatchCounts(*np.divmod(keys[n > 0], len(self.arms)), n[n > 0])
+
+    @cached_property
+    def batch_sizes(self) -> Floats:
+        return sum_by(self.by_batch.batch, self.batches, self.by_batch.n)
+
+    @cached_property
+    def shares_shift(self) -> bool:
+        """Whether the arms' shares differ between batches by more than chance."""
+        batch, arm, n = self.by_batch
+        statistic = self.units * ((n**2 / self.batch_sizes[batch] / self.counts[arm]).sum() - 1)
+        freedom = (self.batches - 1) * (np.count_nonzero(self.counts) - 1)
+        return bool(freedom and chdtrc(freedom, max(statistic, 0.0)) < SHIFT_LEVEL)
+
+    @cached_property
+    def least(self) -> Floats:
+        """Each arm's smallest probability. Where only the drawn arm's is known, a batch that lacks the arm means 0."""
+        if self.log is None or self.log.p_drawn is None:
+            return np.ones(len(self.arms))
+        if self.log.probabilities is not None:
+            return self.log.probabilities.min(axis=0)
+        least = np.ones(len(self.arms))
+        np.minimum.at(least, self.log.arm, self.log.p_drawn)
+        return np.where((self.units - self.offered) * least > MISSED_DRAWS, 0.0, least)
+
+    @property
+    def offered(self) -> Floats:
+        """For each arm, the units in the batches that hold it."""
+        return sum_by(self.by_batch.arm, len(self.arms), self.batch_sizes[self.by_batch.batch])
+
+    @property
+    def smallest(self) -> float:
+        """The smallest probability of any arm that was drawn."""
+        return float(self.least[self.counts > 0].min())
+
+    @property
+    def unweighable(self) -> Mask:
+        """The contrasts in which an arm has probability 0 on some row, so that no weight can stand in for it there."""
+        return np.minimum(self.least[1:], self.least[0]) == 0
+
+    @cached_property
+    def adaptive(self) -> bool:
+        """Whether the logged probabilities differ between units."""
+        if self.log is None or self.log.p_drawn is None:
+            return False
+        if self.log.probabilities is not None:
+            return bool((self.log.probabilities.max(axis=0) - self.least > SAME_PROBABILITY).any())
+        return self.varies_within(np.zeros_like(self.log.arm))
+
+    def varies_within(self, group: Ints) -> bool:
+        """Whether two units of one group got the same arm with different probabilities."""
+        if self.p_drawn is None:
+            return False
+        cell, keys = cross(group, self.table.arm, len(self.arms))
+        usual = one_for_each(cell, len(keys), self.p_drawn)
+        return any((abs(usual[cell[part]] - self.p_drawn[part]) > SAME_PROBABILITY).any() for part in blocks(len(cell)))
+
+    @cached_property
+    def sorted_by(self) -> str | None:
+        if self.log is None:
+            return None
+        batch, _, n = self.by_batch
+        repeats = self.log.p_drawn.sum() if self.log.p_drawn is not None else (n**2 / self.batch_sizes[batch]).sum()
+        return sorted_by(self.log, max(self.units - repeats, 0.0), self.batches)
+
+    @property
+    def points(self) -> int:
+        """How many points a series over time may have."""
+        return max(min(MAX_POINTS, MAX_POINT_CELLS // len(self.arms)), 1)
+
+    @cached_property
+    def look_of_batch(self) -> Ints:
+        """For each batch, its point in a series."""
+        return np.arange(self.batches) * min(self.points, self.batches) // self.batches
+
+    @cached_property
+    def periods(self) -> Periods | None:
+        """Equal stretches of rows, where the rows stand in arrival order."""
+        if self.log is None or self.sorted_by or self.log.block or self.log.cluster:
+            return None
+        points = min(self.points, self.units)
+        sizes = np.diff(np.arange(points + 1) * self.units // points)
+        return Periods(np.repeat(np.arange(points, dtype=np.uint8), sizes), points)
+
+
+def with_implied_batches(log: Log) -> Log:
+    """Where an arm was dropped and no column names batches, start one wherever the probabilities change."""
+    if log.probabilities is None or (log.batch and len(log.batch.names) > 1) or log.probabilities.min() > 0:
+        return log
+    codes = np.concatenate([[0], np.cumsum((log.probabilities[1:] != log.probabilities[:-1]).any(axis=1))])
+    if not 0 < 2 * len(log.arms) * codes[-1] < len(codes):
+        return log
+    note = f"An arm has probability 0 on some rows, so the {codes[-1] + 1:,} runs of equal probabilities are batches."
+    return replace(log, batch=Labels(codes, tuple(map(str, range(1, codes[-1] + 2)))), notes=[*log.notes, note])
+
+
+def with_planned_probabilities(log: Log, split: tuple[float, ...]) -> Log:
+    if len(split) != len(log.arms):
+        raise NeymanError(f"--split gives {len(split)} shares, and {log.source} has {len(log.arms)} arms.")
+    shares = np.array(split) / sum(split)
+    return replace(log, p_drawn=shares[log.arm], probabilities=np.broadcast_to(shares, (len(log.arm), len(shares))))

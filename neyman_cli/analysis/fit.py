@@ -1,0 +1,27 @@
+"""What one estimator makes of one outcome."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from neyman_cli.analysis.grouping import Grouping
+from neyman_cli.analysis.settings import Settings
+from neyman_cli.arrays import Floats, Mask
+from neyman_cli.estimators.estimate import Contrasts, Estimate
+
+
+class Context(NamedTuple):
+    settings: Settings
+    grouping: Grouping
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Arrays hold one entry for each arm after the control."""
+
+    effect: Estimate
+    contrasts: Contrasts | None = None  # with means relative to the sample's origin; absent where there is no lift
+    causes: list[tuple[Mask, str]] = field(default_factory=list)  # of contrasts that have no interval
+    extras: dict[str, Floats] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    shared_batches: Floats | None = None
+    information: Floats | None = None  # in units, where the contrast did not run for the whole experiment

@@ -1,0 +1,103 @@
+"""The experiment over time, for plots. Sizes are bounded, whatever the number of rows and arms."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from neyman_cli.analysis.assignment import Assignment
+from neyman_cli.analysis.fit import Context
+from neyman_cli.analysis.looks import DEFAULT_PLANNED_UNITS, interval_of, watches_units
+from neyman_cli.analysis.sample import Sample
+from neyman_cli.analysis.weighted_fits import batched_at, hajek_contrasts
+from neyman_cli.arrays import Floats, Ints
+from neyman_cli.estimators.boundaries import any_time_interval
+from neyman_cli.estimators.estimate import undefined_is_nan
+from neyman_cli.estimators.tally import blocks, sum_by
+from neyman_cli.results import Row, plain
+
+MAX_RUNNING_SERIES = 12
+MAX_ALLOCATION_SERIES = 40
+
+
+def running_estimates(sample: Sample, primary: str, context: Context) -> list[Row]:
+    """The unadjusted estimate so far, with a band that holds at all of its points at once."""
+    assignment = sample.assignment
+    if primary == "batched" or (assignment.p_drawn is None and assignment.batches > 1):
+        name, (units, estimate, radius) = "batched", _by_batch(sample, context)
+    elif assignment.periods and not assignment.unweighable.any():
+        name, (units, estimate, radius) = "hajek", _by_unit(sample, context)
+    else:
+        return []
+    if context.grouping.cluster or (assignment.log and assignment.log.block):
+        return []
+    drawable = np.flatnonzero(~np.isnan(radius[-1]))
+    return [
+        {
+            "outcome": sample.name,
+            "arm": assignment.arms[index + 1],
+            "control": assignment.arms[0],
+            "estimator": name,
+            "units": units.astype(int).tolist(),
+            "estimate": plain(estimate[:, index]),
+            "ci_low": plain(estimate[:, index] - radius[:, index]),
+            "ci_high": plain(estimate[:, index] + radius[:, index]),
+        }
+        for index in drawable[_largest(assignment.counts[drawable + 1], MAX_RUNNING_SERIES)]
+    ]
+
+
+def _by_unit(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats]:
+    settings, units = context.settings, _units_by_period(sample.assignment)
+    planned = settings.planned_units or (DEFAULT_PLANNED_UNITS if watches_units(settings, 1) else units[-1])
+    effect = hajek_contrasts(sample, sample.history).effect
+    return units, effect.estimate, any_time_interval(effect, settings.alpha, units[:, None] / planned).radius
+
+
+def _by_batch(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats]:
+    assignment, settings = sample.assignment, context.settings
+    if not settings.sequential:
+        looks = max(settings.planned_batches or 0, assignment.batches)
+        settings = replace(settings, sequential=True, planned_units=None, planned_batches=looks)
+    fit = batched_at(sample, context._replace(settings=settings), assignment.look_of_batch, slice(None))
+    radius = interval_of(fit, assignment, settings, settings.alpha).radius
+    return np.bincount(assignment.look_of_batch, assignment.batch_sizes).cumsum(), fit.effect.estimate, radius
+
+
+def _units_by_period(assignment: Assignment) -> Floats:
+    assert assignment.periods is not None
+    return np.arange(1, assignment.periods.size + 1) * assignment.units // assignment.periods.size
+
+
+@undefined_is_nan
+def allocation(assignment: Assignment) -> list[Row]:
+    """Each arm's share of the units, and its mean probability, in each batch or stretch of rows."""
+    table, arms, labels = assignment.table, len(assignment.arms), None
+    if table.batch and assignment.batches > 1:
+        look, (batch, arm, n) = assignment.look_of_batch, assignment.by_batch
+        points, codes = int(look[-1]) + 1, look.astype(np.uint8)[table.batch.codes]
+        counts = np.bincount(look[batch] * arms + arm, n, points * arms).reshape(points, arms)
+        labels = [table.batch.names[last] for last in np.flatnonzero(np.diff(look, append=points))]
+    elif assignment.periods:
+        codes, points = assignment.periods
+        cells = (
+            codes[part] * np.intp(arms) + table.arm[part] for part in blocks(len(codes), max(points * arms, 2**14))
+        )
+        counts = sum((np.bincount(each, minlength=points * arms) for each in cells), np.zeros(1)).reshape(points, arms)
+    else:
+        return []
+    sizes, chances = counts.sum(axis=1), assignment.log.probabilities if assignment.log else None
+    return [
+        {
+            "arm": assignment.arms[code],
+            "by": "batch" if labels else "units",
+            "units": sizes.cumsum().astype(int).tolist(),
+            "batch": labels,
+            "share": plain(counts[:, code] / sizes),
+            "probability": None if chances is None else plain(sum_by(codes, points, chances[:, code]) / sizes),
+        }
+        for code in _largest(assignment.counts, MAX_ALLOCATION_SERIES)
+    ]
+
+
+def _largest(counts: Floats, most: int) -> Ints:
+    return np.sort(np.argsort(-counts, kind="stable")[:most])

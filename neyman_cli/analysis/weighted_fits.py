@@ -1,0 +1,72 @@
+"""The estimators that weight units by their probabilities, or compare them within batches, on a sample."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from neyman_cli.analysis.fit import Context, Fit
+from neyman_cli.analysis.looks import watches_units
+from neyman_cli.analysis.sample import Sample, UnitSample
+from neyman_cli.arrays import Floats, Ints
+from neyman_cli.estimators import aipw, batched, hajek, ht
+from neyman_cli.estimators.adaptive_weights import adaptively_weighted
+from neyman_cli.estimators.estimate import Contrasts, Estimate, contrasts_of, undefined_is_nan
+from neyman_cli.tables.covariates import regressors_of
+
+
+def hajek_contrasts(sample: Sample, sums: hajek.HajekSums) -> Contrasts:
+    means = hajek.hajek_means(sums)
+    return contrasts_of(means._replace(estimate=means.estimate + sample.centres))
+
+
+def fit_hajek(sample: Sample, context: Context) -> Fit:
+    found = hajek_contrasts(sample, sample.sums)
+    return Fit(found.effect, found)
+
+
+@undefined_is_nan
+def fit_ht(sample: UnitSample, context: Context) -> Fit:
+    sums = ht.ht_sums(sample.values, sample.arm, len(sample.log.arms), sample.column(sample.log.p_drawn))
+    effect, radius = ht.ht(sums), ht.chebyshev_radius(sums, context.settings.alpha)
+    extras = {
+        "variance_bound": ht.variance_bound(sums),
+        "chebyshev_low": effect.estimate - radius,
+        "chebyshev_high": effect.estimate + radius,
+    }
+    return Fit(effect, extras=extras)
+
+
+def fit_aipw(sample: UnitSample, context: Context) -> Fit:
+    if not sample.log.covariates:
+        return Fit(aipw.aipw(_draws(sample)))
+    covariates = {name: sample.column(column) for name, column in sample.log.covariates.items()}
+    found = aipw.adjusted_aipw(_draws(sample), regressors_of(covariates, len(sample.log.arms)))
+    return Fit(found.effect, found)
+
+
+def fit_adaptively_weighted(weights_of: Callable[[Floats], Floats], sample: UnitSample, context: Context) -> Fit:
+    probabilities = sample.column(sample.log.probabilities)
+    return Fit(adaptively_weighted(_draws(sample), sample.origin, probabilities, weights_of))
+
+
+def batched_at(sample: Sample, context: Context, look: Ints, kept: int | slice) -> Fit:
+    """The looks that `kept` picks, where `look` gives each batch's."""
+    arms, by_precision = len(sample.assignment.arms), watches_units(context.settings, sample.assignment.batches)
+    found, shared, information = batched.batched(sample.batch_cells, arms, look, sample.binary, by_precision)
+    effect = Estimate._make(each[kept] for each in found.effect)
+    return Fit(
+        effect,
+        Contrasts(effect, found.baseline[kept], found.baseline_variance[kept]),
+        causes=[(shared[kept] == 0, "no batch holds both arms")],
+        shared_batches=shared[kept],
+        information=2 * arms * information[kept],  # the units that an equal split would take to learn as much
+    )
+
+
+def fit_batched(sample: Sample, context: Context) -> Fit:
+    return batched_at(sample, context, np.zeros(sample.assignment.batches, int), 0)
+
+
+def _draws(sample: UnitSample) -> aipw.Draws:
+    p_drawn = sample.column(sample.log.p_drawn)
+    return aipw.Draws(sample.values - sample.origin, sample.arm, len(sample.log.arms), p_drawn)
