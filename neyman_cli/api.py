@@ -81,7 +81,7 @@ def _against_plan(table: Log | ArmSummary, settings: Settings) -> tuple[Log | Ar
 
 
 def _from_folder(folder: Path, columns: Columns, settings: Settings) -> tuple[Log, Settings]:
-    from neyman_cli.live import analysis_input
+    from neyman_cli.live.logs import analysis_input
 
     named = [field.name for field in fields(columns) if field.name != "control" and columns.named(field.name)]
     if named:
