@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from neyman_cli.live.overview import status
     from neyman_cli.live.recording import record
     from neyman_cli.simulation.best_arm import train
+    from neyman_cli.planning import plan
     from neyman_cli.simulation.goals import simulate
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "export",
     "impute",
     "init",
+    "plan",
     "record",
     "simulate",
     "status",
@@ -51,6 +53,7 @@ _HOMES = {
     "status": "live.overview",
     "record": "live.recording",
     "impute": "imputation",
+    "plan": "planning",
     "simulate": "simulation.goals",
 }
 

@@ -1,0 +1,114 @@
+"""A pilot file as the size, mean, spread and tails of two arms."""
+
+import math
+
+import numpy as np
+
+from neyman_cli.arrays import Floats, Ints
+from neyman_cli.errors import NeymanError, check_choice
+from neyman_cli.planning.trust import Pilot, Sample
+from neyman_cli.tables import ArmSummary, Log, PotentialOutcomes
+
+
+def summarise_pilot(table: Log | ArmSummary | PotentialOutcomes, treatment: str | None) -> Pilot:
+    missing, notes = 0.0, []
+    if isinstance(table, Log):
+        samples, binary, missing = _from_log(table)
+        notes = _left_out(table, missing)
+    elif isinstance(table, ArmSummary):
+        samples, binary = [_pooled_cells(table, arm) for arm in range(len(table.arms))], table.binary
+    else:
+        weights = np.ones(table.values.shape[1])
+        samples = [_sample(arm, values, weights) for arm, values in zip(table.arms, table.values, strict=True)]
+        binary = _is_binary(table.values)
+    control, treated = samples[0], _treated(samples, treatment, notes)
+    for sample in control, treated:
+        if sample.n < 2:
+            raise NeymanError(
+                f"{table.source}: too few outcomes in the arm '{sample.arm}' to measure its spread. "
+                "Give --sd or --rate in place of the pilot."
+            )
+    if not control.sd and not treated.sd:
+        raise NeymanError(
+            f"{table.source}: the outcomes do not vary within the arms, so they tell nothing about the spread. "
+            "Give --sd or --rate in place of the pilot."
+        )
+    if not binary and not (control.sd and treated.sd):
+        notes.append("The outcomes of one arm do not vary in the pilot, so the plan gives it the other arm's spread.")
+    return Pilot(control, treated, binary, missing, notes)
+
+
+def _treated(samples: list[Sample], treatment: str | None, notes: list[str]) -> Sample:
+    others = {sample.arm: sample for sample in samples[1:]}
+    if treatment is not None:
+        check_choice("--treatment", treatment, others)
+        return others[treatment]
+    widest = max(others.values(), key=lambda sample: sample.sd)
+    if len(others) > 1:
+        notes.append(
+            f"The plan is for two arms: '{samples[0].arm}' and '{widest.arm}', which has the largest spread of the "
+            f"other {len(others):,}. Choose another with --treatment. To test them all, divide --alpha by their number."
+        )
+    return widest
+
+
+def _from_log(log: Log) -> tuple[list[Sample], bool, float]:
+    outcome = next(iter(log.outcomes.values()))
+    present = ~np.isnan(outcome)
+    arm, values = log.arm[present], outcome[present]
+    weights = np.ones(len(arm)) if log.p_drawn is None else 1.0 / log.p_drawn[present]
+    if log.cluster is not None:
+        arm, values, weights = _cluster_means(log, log.cluster.codes[present], arm, values, weights)
+    ends = np.cumsum(np.bincount(arm, minlength=len(log.arms)))[:-1]
+    members = np.split(np.argsort(arm, kind="stable"), ends)
+    samples = [_sample(name, values[rows], weights[rows]) for name, rows in zip(log.arms, members, strict=True)]
+    return samples, _is_binary(values), 1.0 - float(present.mean())
+
+
+def _cluster_means(log: Log, cluster: Ints, arm: Ints, values: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:
+    """One value for each cluster, such that their spread is that of the mean over units when sizes differ."""
+    _, first, code, sizes = np.unique(cluster, return_index=True, return_inverse=True, return_counts=True)
+    if np.any(arm[first][code] != arm):
+        raise NeymanError(f"{log.source}: a cluster holds units of several arms. Leave out --cluster.")
+    units, clusters = (np.maximum(np.bincount(codes), 1) for codes in (arm, arm[first]))
+    means = values[:1] + np.bincount(arm, values - values[:1]) / units
+    totals = np.bincount(code, values - means[arm], len(sizes))
+    return arm[first], means[arm[first]] + totals / (units / clusters)[arm[first]], weights[first]
+
+
+def _sample(arm: str, values: Floats, weights: Floats) -> Sample:
+    if len(values) < 2:
+        return Sample(arm, len(values), math.nan, 0.0)
+    shares = weights / weights.sum()
+    n = round(1.0 / float(shares @ shares), 6)
+    offsets = values - values[0]
+    centre = float(shares @ offsets)
+    scale = float(np.abs(offsets).max())
+    if not scale or n < 2:
+        return Sample(arm, n, float(values[0]), 0.0)
+    variance = float(shares @ np.square((offsets - centre) / scale))
+    # Around the median, as the mean follows the large outcomes and hides how heavy a small sample's tail is.
+    fourth = float(shares @ np.square(np.square((offsets - np.median(offsets)) / scale)))
+    sd = scale * math.sqrt(variance * n / (n - 1))
+    return Sample(arm, n, float(values[0]) + centre, sd, max(fourth / variance**2, 3.0))
+
+
+def _pooled_cells(summary: ArmSummary, arm: int) -> Sample:
+    cells = (summary.arm == arm) & (summary.n > 0)
+    n, means, sds = summary.n[cells], summary.mean[cells], summary.sd[cells]
+    if n.sum() < 2:
+        return Sample(summary.arms[arm], float(n.sum()), math.nan, 0.0)
+    mean = float(np.average(means, weights=n))
+    variance = np.sum((n - 1) * sds**2 + n * (means - mean) ** 2) / (n.sum() - 1)
+    return Sample(summary.arms[arm], float(n.sum()), mean, math.sqrt(variance))
+
+
+def _is_binary(values: Floats) -> bool:
+    return bool(np.all((values == 0) | (values == 1)))
+
+
+def _left_out(log: Log, missing: float) -> list[str]:
+    notes = [f"Left out {dropped.rows:,} of the pilot's rows: {dropped.reason}." for dropped in log.dropped]
+    if missing:
+        notes.append(f"Left out {round(missing * len(log.arm)):,} of the pilot's rows, which have no outcome.")
+    return notes
