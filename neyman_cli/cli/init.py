@@ -3,10 +3,11 @@ from typing import Annotated, Any
 
 import typer
 
-from neyman_cli.cli.options import Minimize, split_list
-from neyman_cli.errors import NeymanError, check_range
-from neyman_cli.live.limits import MAX_BATCHES
+from neyman_cli.cli.options import Minimize, file_option, split_list
 from neyman_cli.results import Result
+from neyman_cli.sources import DataFile
+
+RULE_PANEL = "How units are split"
 
 
 def _size(metavar: str, text: str) -> Any:
@@ -14,7 +15,7 @@ def _size(metavar: str, text: str) -> Any:
 
 
 def _rule(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="How units are split")
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=RULE_PANEL)
 
 
 def init(
@@ -29,6 +30,7 @@ def init(
     split: Annotated[str | None, _rule("X,X", "Fixed shares, in the order of --arms.")] = None,
     floor: Annotated[float | None, _rule("SHARE", "A policy's least share for an arm; usually 0.1 / arms.")] = None,
     objective: Annotated[str | None, _rule("NAME", "What the policy seeks: simple, top-k or mixed.")] = None,
+    beliefs: Annotated[DataFile | None, file_option(text="A prior for the policy.", panel=RULE_PANEL)] = None,
     control: Annotated[str | None, typer.Option(metavar="LABEL", help="The arm to compare the others with.")] = None,
     minimize: Minimize = False,
     seed: Annotated[str | None, typer.Option(help="For a rehearsal. By default the seed is a fresh secret.")] = None,
@@ -40,28 +42,11 @@ def init(
       neyman init trial --arms a,b,c --batch-sizes 500,500,500
       neyman init trial --arms control,low,high --units 900 --split 50,25,25
     """
+    options: dict[str, Any] = locals() | {
+        "arms": split_list(arms, "--arms", str),
+        "batch_sizes": split_list(batch_sizes, "--batch-sizes", int),
+        "split": split_list(split, "--split", float),
+    }
     from neyman_cli.live import creating
 
-    return creating.init(
-        folder,
-        arms=split_list(arms, "--arms", str),
-        units=units,
-        batch_sizes=_sizes(batch_sizes, batches, batch_size),
-        design=design,
-        policy=policy,
-        split=split_list(split, "--split", float),
-        floor=floor,
-        objective=objective,
-        control=control,
-        minimize=minimize,
-        seed=seed,
-    )
-
-
-def _sizes(listed: str | None, batches: int | None, size: int | None) -> list[int]:
-    if batches is None and size is None:
-        return split_list(listed, "--batch-sizes", int)
-    if batches is None or size is None or listed:
-        raise NeymanError("Give either --batch-sizes, or both --batches and --batch-size.")
-    check_range("--batches", batches, 1, MAX_BATCHES)
-    return [size] * batches
+    return creating.init(**options)

@@ -6,7 +6,7 @@ from neyman_cli.errors import NeymanError
 from neyman_cli.live.folder import FolderName, open_folder
 from neyman_cli.live.inputs import UnitId, clean_ids
 from neyman_cli.live.ledger import Ledger
-from neyman_cli.live.limits import MAX_BATCHES, unit_limit
+from neyman_cli.live.limits import MAX_BATCHES_OPENED, unit_limit
 from neyman_cli.live.rows import Assignment
 from neyman_cli.results import Result, Row
 from neyman_cli.sources import Data, source_name
@@ -36,6 +36,7 @@ def assign(
                 _check_openings(ledger, len(new), without_outcomes)
                 ledger = opened.ledger() if opened.plan.policy else ledger
             opened.save_assignments(ledger, [_draw(ledger, name) for name in new])
+        answers = _answers(ledger, ids)
     if len(distinct) < len(ids):
         notes.append(f"{len(ids) - len(distinct):,} of the ids repeat an earlier one. A unit has one arm.")
     options = {
@@ -45,7 +46,7 @@ def assign(
         "beyond_plan": beyond_plan,
         "without_outcomes": without_outcomes,
     }
-    sections = {"assignments": _answers(ledger, ids), "new": len(new), "assigned": ledger.assigned}
+    sections = {"assignments": answers, "new": len(new), "assigned": ledger.assigned}
     return Result("assign", options, sections, notes + opened.notes)
 
 
@@ -71,8 +72,8 @@ def _check_room(ledger: Ledger, new: int, beyond_plan: bool) -> None:
         )
     if total > (limit := unit_limit(len(plan.arms))):
         raise NeymanError(f"A folder with {len(plan.arms):,} arms holds at most {limit:,} units. Start a new one.")
-    if plan.batch_sizes and total > plan.units + (MAX_BATCHES - len(plan.batch_sizes)) * plan.batch_sizes[-1]:
-        raise NeymanError(f"A folder holds at most {MAX_BATCHES:,} batches. Start a new one.")
+    if plan.batch_sizes and total > plan.units + (MAX_BATCHES_OPENED - len(plan.batch_sizes)) * plan.batch_sizes[-1]:
+        raise NeymanError(f"A folder holds at most {MAX_BATCHES_OPENED:,} batches. Start a new one.")
 
 
 def _check_openings(ledger: Ledger, new: int, without_outcomes: bool) -> None:

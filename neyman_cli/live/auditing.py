@@ -7,7 +7,7 @@ from neyman_cli.live.folder import FolderName, open_folder
 from neyman_cli.live.plan import this_release
 from neyman_cli.live.replay import Replay, differing_arm, differing_probabilities
 from neyman_cli.live.rows import ASSIGNMENTS_FILE, Assignment
-from neyman_cli.results import Result
+from neyman_cli.results import Result, Row
 
 # The last bits of a power differ between platforms, and a solver stops where its steps have become small.
 DESIGN_TOLERANCE = 1e-9
@@ -16,7 +16,7 @@ POLICY_TOLERANCE = 1e-4
 
 def audit(folder: FolderName) -> Result:
     """Replay the experiment. The first row that differs is named in `failures`."""
-    finding = {"passed": True, "assignments": 0, "entries": 0, "file": None, "line": None, "cause": None}
+    finding: Row = {"passed": True, "assignments": 0, "entries": 0, "file": None, "line": None, "cause": None}
     notes: list[str] = []
     failures, replay = [], None
     try:

@@ -1,7 +1,7 @@
-"""A batch policy's split, from the same code that `allocate` and `simulate` run."""
+"""A batch policy: its part of the plan, and its splits from the same code that `allocate` and `simulate` run."""
 
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,20 +9,51 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neyman_cli.allocation import Request, check_request, next_shares
-from neyman_cli.live.plan import Plan
+from neyman_cli.allocation.arms import in_order
+from neyman_cli.live.plan import Plan, spelled_out
 from neyman_cli.live.rows import Shares
 from neyman_cli.live.secret import Secret
-from neyman_cli.policies import parse_policy
-from neyman_cli.specs import Spec
+from neyman_cli.policies import DEFAULT_POLICY, POLICIES, policy_file
+from neyman_cli.sources import Data
+from neyman_cli.specs import parse_spec
+from neyman_cli.tables import BeliefTable, read_beliefs
 
 if TYPE_CHECKING:
     from neyman_cli.live.ledger import Unit
 
+# The default floor reserves this part of each batch for equal shares, and more if an arm would get too few units.
+RESERVED_SHARE = 0.1
+MOST_RESERVED_SHARE = 0.5
+LEAST_EXPECTED_UNITS = 2
 
-def check_policy(plan: Plan) -> Spec:
-    assert plan.policy
-    check_request(_request(plan, plan.policy, batch=1, seed=0))
-    return parse_policy(plan.policy)
+
+def default_floor(arms: int, batch_sizes: Sequence[int]) -> float:
+    """The least share of any arm. The first batch has nothing to go by, so its size does not matter."""
+    needed = LEAST_EXPECTED_UNITS / min(batch_sizes[1:] or batch_sizes)
+    return min(max(RESERVED_SHARE / arms, needed), MOST_RESERVED_SHARE / arms)
+
+
+def settle_policy(plan: Plan, beliefs: Data | None, notes: list[str]) -> Plan:
+    """Fill in the policy's defaults, take in the files that it needs, and check that it can run."""
+    parameters = {name: entry.parameters for name, entry in POLICIES.items()}
+    spec = parse_spec(plan.policy or DEFAULT_POLICY, "policy", parameters)
+    floor, objective = default_floor(len(plan.arms), plan.batch_sizes), "simple"
+    if file := spec.values.get("file"):
+        trained = policy_file.load(file)
+        floor, objective = trained.floor, str(trained.objective)
+        plan = plan._replace(trained_policy=trained.to_json())
+        if not floor and plan.floor is None:
+            notes.append(f"{file} was trained with no floor, so an arm can be dropped for good. Train it with --floor.")
+    if beliefs is not None:
+        prior = in_order(read_beliefs(beliefs), plan.arms, "--arms")
+        notes += prior.notes
+        plan = plan._replace(prior=tuple(np.column_stack([prior.mean, prior.sd, prior.noise_sd]).tolist()))
+    plan = plan._replace(
+        floor=float(floor if plan.floor is None else plan.floor), objective=plan.objective or objective
+    )
+    check_request(_request(plan, spec.text, batch=1, seed=0))
+    spec.values.pop("file", None)
+    return plan._replace(policy=spelled_out(spec))
 
 
 def solve_split(plan: Plan, units: Collection["Unit"], batch: int, secret: Secret) -> Shares:
@@ -36,14 +67,18 @@ def solve_split(plan: Plan, units: Collection["Unit"], batch: int, secret: Secre
 
 
 def _request(plan: Plan, policy: str, batch: int, seed: int) -> Request:
+    assert plan.floor is not None
+    assert plan.objective
+    mean, sd, noise_sd = np.reshape(plan.prior, (-1, 3)).T
     return Request(
         arms=plan.arms,
         batch_sizes=plan.batch_sizes[batch - 1 :] or plan.batch_sizes[-1:],  # past the plan, each batch is the last
         policy=policy,
-        floor=plan.floor or 0.0,
-        objective=plan.objective or "simple",
+        floor=plan.floor,
+        objective=plan.objective,
         minimize=plan.minimize,
         seed=seed,
+        prior=BeliefTable(arms=plan.arms, mean=mean, sd=sd, noise_sd=noise_sd) if plan.prior else None,
     )
 
 

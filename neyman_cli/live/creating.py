@@ -1,6 +1,5 @@
 """`init`: check the plan and make the folder."""
 
-import json
 import math
 import os
 import secrets
@@ -12,20 +11,18 @@ from neyman_cli.designs.problem import Problem
 from neyman_cli.errors import NeymanError, check_range
 from neyman_cli.files import EXPERIMENT_FILES
 from neyman_cli.live.arms import check_arms, control_first
+from neyman_cli.live.batches import settle_policy
 from neyman_cli.live.disk import create_file, sync_folder
 from neyman_cli.live.folder import FolderName
 from neyman_cli.live.inputs import check_text
-from neyman_cli.live.limits import MAX_BATCHES, MAX_PLANNED_UNITS, MAX_SEED_LENGTH
+from neyman_cli.live.limits import MAX_PLANNED_UNITS, MAX_SEED_LENGTH
 from neyman_cli.live.logfile import as_line
-from neyman_cli.live.plan import MAX_PLAN_BYTES, PLAN_FILE, Plan, plan_text, this_release
+from neyman_cli.live.plan import MAX_PLAN_BYTES, PLAN_FILE, Plan, plan_text, spelled_out, this_release
 from neyman_cli.live.rows import ASSIGNMENTS_FILE, OUTCOMES_FILE, OUTCOMES_HEADER, assignments_header
+from neyman_cli.policies.schedule import batch_plan
 from neyman_cli.results import Result
-from neyman_cli.specs import Spec
+from neyman_cli.sources import Data, source_name
 
-# The default floor reserves this part of each batch for equal shares, and more if an arm would get too few units.
-RESERVED_SHARE = 0.1
-MOST_RESERVED_SHARE = 0.5
-LEAST_EXPECTED_UNITS = 2
 GUESSABLE_SEED_LENGTH = 16
 
 
@@ -35,11 +32,14 @@ def init(
     arms: Sequence[str],
     units: int | None = None,
     batch_sizes: Sequence[int] = (),
+    batches: int | None = None,
+    batch_size: int | None = None,
     design: str | None = None,
     policy: str | None = None,
     split: Sequence[float] = (),
     floor: float | None = None,
     objective: str | None = None,
+    beliefs: Data | None = None,
     control: str | None = None,
     minimize: bool = False,
     seed: int | str | None = None,
@@ -52,47 +52,46 @@ def init(
     notes: list[str] = []
     labels = check_arms(arms)
     order = control_first(labels, control, notes)
-    sizes = tuple(_whole("--batch-sizes", size) for size in batch_sizes)
-    plan = Plan(tuple(labels[arm] for arm in order), _planned_units(units, sizes), sizes, minimize=bool(minimize))
+    planned, sizes = _size(units, batches, batch_size, batch_sizes)
+    plan = Plan(tuple(labels[arm] for arm in order), planned, sizes, minimize=bool(minimize))
     if sum(map(bool, (design, policy, len(split)))) > 1:
         raise NeymanError("Give only one of --design, --policy and --split.")
-    if policy or (sizes and not design and not len(split)):
-        plan = _with_policy(plan, policy or "rho-plus", floor, objective or "simple")
-    elif floor is not None or objective:
-        raise NeymanError("--floor and --objective belong to a batch policy. Give --batch-sizes, or leave them out.")
+    if sizes and not design and not len(split):
+        plan = settle_policy(plan._replace(policy=policy, floor=floor, objective=objective), beliefs, notes)
+    elif policy or objective or floor is not None or beliefs is not None:
+        raise NeymanError(
+            "--policy, --floor, --objective and --beliefs are for a batch policy. "
+            "Give --batch-sizes, and no --design or --split, or leave them out."
+        )
     elif design or (len(labels) == 2 and not len(split)):
         plan = _with_design(plan, design or "guarded")
     else:
         plan = plan._replace(split=_shares(split if len(split) else [1] * len(labels), order))
     _create(Path(folder), plan._replace(made_with=this_release()), _seed_text(seed, notes))
-    options = {"folder": str(folder), **plan.public(), "control": plan.arms[0]}
-    del options["made_with"]
+    settings = {name: value for name, value in plan.public().items() if name not in ("made_with", "prior")}
+    source = None if beliefs is None else source_name(beliefs)
+    options = {"folder": str(folder), **settings, "control": plan.arms[0], "beliefs": source}
     rows = [{"arm": arm, "control": index == 0} for index, arm in enumerate(plan.arms)]
     return Result("init", options, {"arms": rows}, notes)
 
 
-def default_floor(arms: int, batch_sizes: Sequence[int]) -> float:
-    """The least share of any arm. The first batch is split equally, so its size does not matter."""
-    needed = LEAST_EXPECTED_UNITS / min(batch_sizes[1:] or batch_sizes)
-    return min(max(RESERVED_SHARE / arms, needed), MOST_RESERVED_SHARE / arms)
-
-
-def _whole(option: str, value: int) -> int:
-    check_range(option, value, 1, MAX_PLANNED_UNITS)
-    if value != int(value):
-        raise NeymanError(f"{option} must be whole, not {value}.")
-    return int(value)
-
-
-def _planned_units(units: int | None, sizes: tuple[int, ...]) -> int:
-    if not sizes:
-        if units is None:
-            raise NeymanError("Give the planned size, with --units or --batch-sizes. `neyman plan` helps to choose it.")
-        return _whole("--units", units)
-    check_range("The number of batches", len(sizes), 1, MAX_BATCHES)
-    if units not in (None, sum(sizes)):
-        raise NeymanError(f"--units is {units:,}, but the batches hold {sum(sizes):,}. Leave --units out.")
-    return sum(sizes)
+def _size(
+    units: int | None, batches: int | None, batch_size: int | None, listed: Sequence[int]
+) -> tuple[int, tuple[int, ...]]:
+    """The planned units, and the sizes of any batches."""
+    if len(listed) or (batches, batch_size) != (None, None):
+        if not len(listed) and None in (batches, batch_size):
+            raise NeymanError("Give both --batches and --batch-size, or list the sizes with --batch-sizes.")
+        sizes = batch_plan(batches, batch_size, listed, default=(1, 1))
+        if units not in (None, sum(sizes)):
+            raise NeymanError(f"--units is {units:,}, but the batches hold {sum(sizes):,}. Leave --units out.")
+        return sum(sizes), sizes
+    if units is None:
+        raise NeymanError("Give the planned size, with --units or --batch-sizes. `neyman plan` helps to choose it.")
+    check_range("--units", units, 1, MAX_PLANNED_UNITS)
+    if units != int(units):
+        raise NeymanError(f"--units must be a whole number, not {units}.")
+    return int(units), ()
 
 
 def _with_design(plan: Plan, design: str) -> Plan:
@@ -103,26 +102,7 @@ def _with_design(plan: Plan, design: str) -> Plan:
             "Give fixed shares with --split, or --batch-sizes for a policy that seeks the best arm."
         )
     configure_design(spec, Problem(plan.units))
-    return plan._replace(design=_spelled_out(spec))
-
-
-def _with_policy(plan: Plan, policy: str, floor: float | None, objective: str) -> Plan:
-    from neyman_cli.live.batches import check_policy
-
-    if not plan.batch_sizes:
-        raise NeymanError("A policy splits batches. Give --batch-sizes, or --split for fixed shares.")
-    floor = default_floor(len(plan.arms), plan.batch_sizes) if floor is None else float(floor)
-    plan = plan._replace(policy=policy, floor=floor, objective=objective)
-    spec = check_policy(plan)
-    if file := spec.values.pop("file", None):
-        plan = plan._replace(trained_policy=json.dumps(json.loads(Path(file).read_bytes())))
-    return plan._replace(policy=_spelled_out(spec))
-
-
-def _spelled_out(spec: Spec) -> str:
-    """With its defaults, so that a later release with other defaults still replays the experiment."""
-    settings = ",".join(f"{name}={value}" for name, value in spec.values.items() if value is not None)
-    return f"{spec.name}:{settings}" if settings else spec.name
+    return plan._replace(design=spelled_out(spec))
 
 
 def _shares(split: Sequence[float], order: list[int]) -> tuple[float, ...]:

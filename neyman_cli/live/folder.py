@@ -61,7 +61,10 @@ class Folder:
         if self._replayed is None:
             with suppress(sqlite3.Error, FileNotFoundError):
                 if ledger := self._resume():
-                    ledger.units = self._index.all_units() if ids is None else self._index.units(ids)
+                    if ids is None or len(ids) > ledger.assigned:
+                        ledger.units = self._index.all_units()
+                    else:
+                        ledger.units = self._index.units(ids)
                     self._indexed = True
                     return ledger
             self._indexed = False
@@ -84,12 +87,12 @@ class Folder:
     def save_assignments(self, ledger: Ledger, rows: Sequence[Assignment]) -> None:
         """Store rows that have been added to the ledger."""
         if rows:
-            self._assignments.append(list(map(self._format.assignment_cells, rows)), ledger.assigned - len(rows))
+            self._assignments.append(list(map(self._format.assignment_line, rows)), ledger.assigned - len(rows))
             self._update_index(ledger, (row.unit for row in rows))
 
     def save_entries(self, ledger: Ledger, rows: Sequence[Entry]) -> None:
         if rows:
-            self._outcomes.append(list(map(self._format.entry_cells, rows)), ledger.entries - len(rows))
+            self._outcomes.append(list(map(self._format.entry_line, rows)), ledger.entries - len(rows))
             self._update_index(ledger, (row.unit for row in rows))
 
     def lost_rows(self, ledger: Ledger) -> list[str]:
@@ -140,7 +143,6 @@ class Folder:
         ends, rows = [self._assignments.end, self._outcomes.end], [ledger.assigned, ledger.entries]
         content = json.dumps({"rows": rows, "ends": ends, "ledger": ledger.checkpoint()})
         try:
-            # Sorted ids fill the index's pages one after another.
-            self._index.save(((name, ledger.units[name]) for name in sorted(changed)), content, self._stamp(content))
+            self._index.save(ledger.units, changed, content, self._stamp(content))
         except sqlite3.Error:
             self._indexed = False

@@ -1,14 +1,17 @@
 """A SQLite index of the units, so that one call need not read the files. It is derived, and safe to delete."""
 
+import math
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from neyman_cli.live.ledger import Unit
 
 INDEX_FILE = ".index.sqlite"
-IDS_PER_QUERY = 900  # older builds of SQLite allow 999 parameters
+# Older builds of SQLite allow 999 parameters in a statement.
+IDS_PER_QUERY = 900
+ROWS_PER_INSERT = 128
 
 SCHEMA = """
 CREATE TABLE units (
@@ -25,6 +28,8 @@ class Index:
         self._path = folder.absolute() / INDEX_FILE
 
     def checkpoint(self) -> tuple[str, str]:
+        if not self._path.exists():  # connecting would create it
+            return "", ""
         with self._connect() as database:
             content, stamp = database.execute("SELECT content, stamp FROM checkpoint").fetchone() or ("", "")
         return str(content), str(stamp)
@@ -44,10 +49,17 @@ class Index:
         with self._connect() as database:
             return {row[0]: Unit._make(row[1:]) for row in database.execute("SELECT * FROM units ORDER BY position")}
 
-    def save(self, units: Iterable[tuple[str, Unit]], content: str, stamp: str) -> None:
-        """Add or replace units and the checkpoint, in one transaction."""
+    def save(self, units: Mapping[str, Unit], changed: Iterable[str], content: str, stamp: str) -> None:
+        """Add or replace the changed units and the checkpoint, in one transaction."""
+        ids = sorted(changed)  # so that the pages fill one after another
         with self._connect() as database, database:
-            database.executemany("REPLACE INTO units VALUES (?,?,?,?,?,?,?)", ((name, *unit) for name, unit in units))
+            for start in range(0, len(ids), ROWS_PER_INSERT):
+                some, cells = ids[start : start + ROWS_PER_INSERT], list[object]()
+                for name in some:
+                    position, arm, batch, p_second, outcome, settled = units[name]
+                    # SQLite stores NaN as NULL. None and bool take several times as long to pass.
+                    cells += name, position, arm, batch, p_second, math.nan if outcome is None else outcome, +settled
+                database.execute(f"REPLACE INTO units VALUES {','.join(['(?,?,?,?,?,?,?)'] * len(some))}", cells)
             database.execute("DELETE FROM checkpoint")
             database.execute("INSERT INTO checkpoint VALUES (?,?)", (content, stamp))
 

@@ -35,7 +35,7 @@ class Ledger:
 
     @property
     def next_batch(self) -> int:
-        return len(self.splits) + self.opens_batch
+        return len(self.splits) + self.opens_batch if self.plan.batch_sizes else 0
 
     def next_probabilities(self) -> Shares:
         """At the start of a batch, a policy needs all units loaded."""
@@ -55,12 +55,13 @@ class Ledger:
         return unit.p_second if unit.arm else 1.0 - unit.p_second
 
     def add_assignment(self, row: Assignment) -> None:
-        if row.batch > len(self.splits):
-            self.splits.append(row.probabilities)
-            self.batch_end += self.plan.batch_size(row.batch)
+        position, unit, arm, _, batch, probabilities = row
+        if batch > len(self.splits):
+            self.splits.append(probabilities)
+            self.batch_end += self.plan.batch_size(batch)
             self.batch_outcomes = 0
-        self.units[row.unit] = Unit(row.position, row.arm, row.batch, row.probabilities[1])
-        self.assigned += 1
+        self.units[unit] = Unit(position, arm, batch, probabilities[1])
+        self.assigned = position
 
     def add_entry(self, row: Entry) -> None:
         position, arm, batch, p_second, earlier, _ = self.units[row.unit]

@@ -19,11 +19,12 @@ SAVE_AGAIN = "Save it as UTF-8 CSV with commas between the cells"
 Cells = list[str]
 
 
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell
+
+
 def as_line(cells: Sequence[str]) -> str:
-    line = ",".join(cells)
-    if '"' in line or line.count(",") >= len(cells):
-        line = ",".join('"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell for cell in cells)
-    return line + "\n"
+    return ",".join(map(quoted, cells)) + "\n"
 
 
 class LogFile:
@@ -49,14 +50,14 @@ class LogFile:
         """Bytes after the last acknowledged row, once `rows` has run to its end."""
         return self.path.stat().st_size - self.end
 
-    def append(self, rows: Sequence[Cells], before: int) -> None:
-        """Put the rows on disk after the `before` rows that are there. A failure leaves the file as it was."""
+    def append(self, rows: Sequence[str], before: int) -> None:
+        """Put these lines on disk after the `before` rows that are there. A failure leaves the file as it was."""
         try:
             with self.path.open("r+b", buffering=0) as file:
                 self._drop_leftover(file)
                 if len(rows) > 1:
                     create_file(self._intent, f"{before} {before + len(rows)}\n")
-                self._write(file, "".join(map(as_line, rows)).encode())
+                self._write(file, "".join(rows).encode())
         except OSError as error:
             raise NeymanError(f"Cannot write {self.path}: {error.strerror}. Nothing was added; try again.") from None
         self._intent.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from neyman_cli.errors import NeymanError
 from neyman_cli.live.damage import DamageError
 from neyman_cli.live.secret import Secret
+from neyman_cli.specs import Spec
 from neyman_cli.version import __version__
 
 FORMAT = 1
@@ -33,6 +34,7 @@ class Plan(NamedTuple):
     floor: float | None = None
     objective: str | None = None
     minimize: bool = False
+    prior: tuple[list[float], ...] = ()  # each arm's mean, sd and noise sd
     made_with: str = ""
     trained_policy: str | None = None  # the content of the file that `pg` was given
 
@@ -44,6 +46,12 @@ class Plan(NamedTuple):
         """As results show it."""
         shown = {name: list(v) if isinstance(v, tuple) else v for name, v in self._asdict().items()}
         return {name: value for name, value in shown.items() if name != "trained_policy"}
+
+
+def spelled_out(spec: Spec) -> str:
+    """With its defaults, so that a later release with other defaults still replays the experiment."""
+    settings = ",".join(f"{name}={value}" for name, value in spec.values.items() if value is not None)
+    return f"{spec.name}:{settings}" if settings else spec.name
 
 
 def this_release() -> str:

@@ -30,7 +30,7 @@ class Replay:
             row = _parse(self._format.parse_assignment, self._assignments, line, cells)
             _check_order(self._assignments, line, "position", row.position, self.ledger.assigned + 1)
             # A damaged count must not send the replay ahead in the other file, and get the blame put there.
-            signed = self._format.is_signed(cells) or self._is_same(row, cells)
+            signed = self._format.is_signed(row, cells)
             while self.ledger.entries < row.entries_seen and (entry := next(entries, None)):
                 self._add_entry(*entry, blame=None if signed else line)
             if not signed:
@@ -59,20 +59,16 @@ class Replay:
             )
         return notes
 
-    def _is_same(self, row: Assignment, cells: Cells) -> bool:
-        """Whether the check belongs to this row, however the cells spell its numbers."""
-        return self._format.assignment_cells(row)[-1] == cells[-1]
-
     def _restore(self, line: int, row: Assignment, cells: Cells) -> Assignment:
         """Undo a spreadsheet's rounding, or say what else has changed."""
         exact = row._replace(probabilities=self.ledger.next_probabilities())
-        if self._is_same(exact, cells):
+        if self._format.is_signed(exact, cells):
             if all(map(_is_rounding, row.probabilities, exact.probabilities)):
                 self._rounded += 1
                 return exact
             raise DamageError(self._assignments.path, line, differing_probabilities(row, exact.probabilities))
         drawn = self.ledger.secret.draw(row.position, exact.probabilities)
-        if self._is_same(exact._replace(arm=drawn), cells):
+        if self._format.is_signed(exact._replace(arm=drawn), cells):
             raise DamageError(self._assignments.path, line, differing_arm(row, drawn, self.ledger.plan.arms))
         raise self._edited(line, f"the row of unit '{row.unit[:80]}'")
 
@@ -91,7 +87,7 @@ class Replay:
     def _add_entry(self, line: int, cells: Cells, blame: int | None) -> None:
         row = _parse(self._format.parse_entry, self._outcomes, line, cells)
         _check_order(self._outcomes, line, "entry", row.number, self.ledger.entries + 1)
-        if not self._format.is_signed(cells) and self._format.entry_cells(row)[-1] != cells[-1]:
+        if not self._format.is_signed(row, cells):
             cause = (
                 f"the row of unit '{row.unit[:80]}' does not match its check. It has been edited, or a spreadsheet "
                 "has rounded its outcome or changed its id. Outcomes are changed with `neyman record --correct`"

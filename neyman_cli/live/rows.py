@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from neyman_cli.formulas import escape_formula, unescape_formula
-from neyman_cli.live.logfile import Cells
+from neyman_cli.live.logfile import Cells, quoted
 from neyman_cli.live.plan import Plan
-from neyman_cli.live.secret import Secret
+from neyman_cli.live.secret import CHECK_LENGTH, Secret
 
 ASSIGNMENTS_FILE = "assignments.csv"
 OUTCOMES_FILE = "outcomes.csv"
@@ -43,23 +43,25 @@ class RowFormat:
 
     def __init__(self, plan: Plan, secret: Secret) -> None:
         self._secret, self._batched = secret, bool(plan.batch_sizes)
-        self._labels = [escape_formula(arm) for arm in plan.arms]
-        self._arms = {label: arm for arm, label in enumerate(self._labels)}
+        self._arms = {escape_formula(label): arm for arm, label in enumerate(plan.arms)}
+        self._labels = [quoted(label) for label in self._arms]
         self._probabilities = slice(-1 - len(plan.arms), -1)
 
-    def is_signed(self, cells: Cells) -> bool:
-        return cells[-1] == self._secret.check(",".join(cells[:-1]))
+    def assignment_line(self, row: Assignment) -> str:
+        position, unit, arm, seen, batch, probabilities = row
+        start = f"{position},{quoted(escape_formula(unit))},{self._labels[arm]},{seen}"
+        text = f"{start},{batch},{_spell_shares(probabilities)}" if batch else f"{start},{_spell_shares(probabilities)}"
+        return f"{text},{self._secret.check(text)}\n"
 
-    def assignment_cells(self, row: Assignment) -> Cells:
-        cells = [str(row.position), escape_formula(row.unit), self._labels[row.arm], str(row.entries_seen)]
-        if self._batched:
-            cells.append(str(row.batch))
-        cells += _spell_shares(row.probabilities)
-        return self._signed(cells)
-
-    def entry_cells(self, row: Entry) -> Cells:
+    def entry_line(self, row: Entry) -> str:
         outcome = "NA" if row.outcome is None else repr(row.outcome)
-        return self._signed([str(row.number), escape_formula(row.unit), outcome, str(row.units_assigned)])
+        text = f"{row.number},{quoted(escape_formula(row.unit))},{outcome},{row.units_assigned}"
+        return f"{text},{self._secret.check(text)}\n"
+
+    def is_signed(self, row: Assignment | Entry, cells: Cells) -> bool:
+        """Whether the check belongs to this row, however a spreadsheet has quoted the cells and spelled the numbers."""
+        line = self.assignment_line(row) if isinstance(row, Assignment) else self.entry_line(row)
+        return line[-1 - CHECK_LENGTH : -1] == cells[-1]
 
     def parse_assignment(self, cells: Cells) -> Assignment:
         if cells[2] not in self._arms:
@@ -73,15 +75,11 @@ class RowFormat:
         outcome = None if cells[2] in ("NA", "") else _parse(float, cells[2])
         return Entry(_parse(int, cells[0]), unescape_formula(cells[1]), outcome, _parse(int, cells[3]))
 
-    def _signed(self, cells: Cells) -> Cells:
-        cells.append(self._secret.check(",".join(cells)))
-        return cells
-
 
 # Neighbouring rows mostly share their probabilities, and floats are slow to spell and to read.
 @lru_cache(maxsize=1)
-def _spell_shares(shares: Shares) -> tuple[str, ...]:
-    return tuple(map(repr, shares))
+def _spell_shares(shares: Shares) -> str:
+    return ",".join(map(repr, shares))
 
 
 @lru_cache(maxsize=1)
