@@ -35,7 +35,7 @@ def assign(
             if opened.plan.batch_sizes and ledger.assigned + len(new) > ledger.batch_end:
                 _check_openings(ledger, len(new), without_outcomes)
                 ledger = opened.ledger() if opened.plan.policy else ledger
-            opened.save_assignments(ledger, [_draw(ledger, name) for name in new])
+            opened.save_assignments(ledger, _draw(ledger, new))
         answers = _answers(ledger, ids)
     if len(distinct) < len(ids):
         notes.append(f"{len(ids) - len(distinct):,} of the ids repeat an earlier one. A unit has one arm.")
@@ -93,12 +93,14 @@ def _check_openings(ledger: Ledger, new: int, without_outcomes: bool) -> None:
         )
 
 
-def _draw(ledger: Ledger, unit: str) -> Assignment:
-    position, probabilities = ledger.assigned + 1, ledger.next_probabilities()
-    arm = ledger.secret.draw(position, probabilities)
-    row = Assignment(position, unit, arm, ledger.entries, ledger.next_batch, probabilities)
-    ledger.add_assignment(row)
-    return row
+def _draw(ledger: Ledger, units: list[str]) -> list[Assignment]:
+    draw, rows = ledger.secret.draw, []
+    for position, unit in enumerate(units, start=ledger.assigned + 1):
+        shares = ledger.next_probabilities()
+        row = Assignment(position, unit, draw(position, shares), ledger.entries, ledger.next_batch, shares)
+        ledger.add_assignment(row)
+        rows.append(row)
+    return rows
 
 
 def _answers(ledger: Ledger, ids: list[str]) -> list[Row]:

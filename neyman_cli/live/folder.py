@@ -61,10 +61,8 @@ class Folder:
         if self._replayed is None:
             with suppress(sqlite3.Error, FileNotFoundError):
                 if ledger := self._resume():
-                    if ids is None or len(ids) > ledger.assigned:
-                        ledger.units = self._index.all_units()
-                    else:
-                        ledger.units = self._index.units(ids)
+                    if ledger.assigned:
+                        ledger.units = self._index.all_units() if ids is None else self._index.units(ids)
                     self._indexed = True
                     return ledger
             self._indexed = False

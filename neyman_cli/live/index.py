@@ -22,7 +22,7 @@ CREATE TABLE checkpoint (content TEXT, stamp TEXT);
 
 
 class Index:
-    """Every method may raise `sqlite3.Error`."""
+    """Every method may raise `sqlite3.Error`. Ids are sorted first, so that pages are visited one after another."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder.absolute() / INDEX_FILE
@@ -36,6 +36,7 @@ class Index:
 
     def units(self, ids: Sequence[str]) -> dict[str, Unit]:
         found: dict[str, Unit] = {}
+        ids = sorted(ids)
         with self._connect() as database:
             database.execute("BEGIN")  # or each query would lock the file anew
             for start in range(0, len(ids), IDS_PER_QUERY):
@@ -51,7 +52,7 @@ class Index:
 
     def save(self, units: Mapping[str, Unit], changed: Iterable[str], content: str, stamp: str) -> None:
         """Add or replace the changed units and the checkpoint, in one transaction."""
-        ids = sorted(changed)  # so that the pages fill one after another
+        ids = sorted(changed)
         with self._connect() as database, database:
             for start in range(0, len(ids), ROWS_PER_INSERT):
                 some, cells = ids[start : start + ROWS_PER_INSERT], list[object]()

@@ -51,5 +51,6 @@ class Learner:
         return self._state
 
     def probabilities(self, position: int) -> tuple[float, float]:
-        p = self._rule.probability(self.state(), self._settings, position)
+        state = self._state if self._done == len(self._lessons) else self.state()
+        p = self._rule.probability(state, self._settings, position)
         return 1.0 - p, p

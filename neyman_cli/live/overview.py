@@ -1,11 +1,12 @@
 """`status`: how far the experiment has come, and what can be said already."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from neyman_cli.errors import check_range
+from neyman_cli.analysis import Settings, analyze_table
 from neyman_cli.live.folder import FolderName
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.logs import load, why_incomplete
@@ -16,11 +17,10 @@ from neyman_cli.tables.shapes import Log
 
 def status(folder: FolderName, *, alpha: float = 0.05) -> Result:
     """Progress by arm, the next unit's probabilities, checks, and effects whose intervals are valid at any time."""
-    check_range("--alpha", alpha, 0, 1, strict=True)
     ledger, log = load(folder)
     arms = _arms(ledger, log)
     totals = {name: sum(row[name] for row in arms) for name in ("assigned", "recorded", "pending", "missing")}
-    estimates, checks = _look(ledger, log, alpha) if ledger.assigned else ([], [])
+    estimates, checks = _look(ledger, log, alpha)
     sections = {
         "arms": arms,
         **totals,
@@ -55,8 +55,6 @@ def _batch(ledger: Ledger) -> Row | None:
 
 
 def _look(ledger: Ledger, log: Log, alpha: float) -> tuple[list[Row], list[Row]]:
-    from neyman_cli.analysis import Settings, analyze_table
-
     plan = ledger.plan
     settings = Settings(
         alpha=alpha,
@@ -65,7 +63,9 @@ def _look(ledger: Ledger, log: Log, alpha: float) -> tuple[list[Row], list[Row]]
         planned_batches=len(plan.batch_sizes) or None,
         minimize=plan.minimize,
     )
-    analysis = analyze_table(log, settings)
+    if not ledger.assigned:
+        return [], []
+    analysis = analyze_table(replace(log, unit=None), settings)  # no unit can appear twice, so that is not checked
     return [row for row in analysis["estimates"] if row["primary"] and row["ci_low"] is not None], analysis["checks"]
 
 

@@ -87,7 +87,8 @@ def _next_step(result: Result) -> str:
 def _arms_table(result: Result) -> Table:
     columns = ["assigned", "recorded", "pending", *(["missing"] if result["missing"] else [])]
     rows = [[arm["arm"], *(count(arm[name]) for name in columns), percent(arm["p_next"])] for arm in result["arms"]]
-    return Table("Units by arm", ["Arm", *map(str.capitalize, columns), "Next unit's chance"], rows)
+    caption = "Chance is that of the next unit. The checks count pending outcomes as missing."
+    return Table("Units by arm", ["Arm", *map(str.capitalize, columns), "Chance"], rows, caption)
 
 
 def _effects_table(result: Result) -> Table:
@@ -100,7 +101,7 @@ def _effects_table(result: Result) -> Table:
         for row in result["estimates"]
     ]
     level = f"{100 * (1 - result.options['alpha']):g}%"
-    caption = "The intervals are valid at any time, however often you look."
+    caption = "Each interval is valid at any time, however often you look."
     return Table(
         f"Effects so far: arm minus {result['plan']['arms'][0]}", ["Arm", "Effect", f"{level} interval"], rows, caption
     )
