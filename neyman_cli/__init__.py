@@ -10,7 +10,8 @@ from neyman_cli.version import __version__
 
 if TYPE_CHECKING:
     from neyman_cli.allocation import allocate
-    from neyman_cli.api import analyze
+    from neyman_cli.analyzing import analyze
+    from neyman_cli.catalogue import methods
     from neyman_cli.imputation import impute
     from neyman_cli.live.assigning import assign
     from neyman_cli.live.auditing import audit
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
     from neyman_cli.live.exporting import export
     from neyman_cli.live.overview import status
     from neyman_cli.live.recording import record
-    from neyman_cli.simulation.best_arm import train
     from neyman_cli.planning import plan
+    from neyman_cli.reporting import render
+    from neyman_cli.reporting.reports import read_result, report
+    from neyman_cli.simulation.best_arm import train
     from neyman_cli.simulation.goals import simulate
 
 __all__ = [
@@ -34,8 +37,12 @@ __all__ = [
     "export",
     "impute",
     "init",
+    "methods",
     "plan",
+    "read_result",
     "record",
+    "render",
+    "report",
     "simulate",
     "status",
     "train",
@@ -43,18 +50,22 @@ __all__ = [
 
 # Loaded on first use, so that `neyman --help` and `neyman assign` import no numerical library.
 _HOMES = {
-    "analyze": "api",
     "allocate": "allocation",
-    "train": "simulation.best_arm",
+    "analyze": "analyzing",
     "assign": "live.assigning",
     "audit": "live.auditing",
-    "init": "live.creating",
     "export": "live.exporting",
-    "status": "live.overview",
-    "record": "live.recording",
     "impute": "imputation",
+    "init": "live.creating",
+    "methods": "catalogue",
     "plan": "planning",
+    "read_result": "reporting.reports",
+    "record": "live.recording",
+    "render": "reporting",
+    "report": "reporting.reports",
     "simulate": "simulation.goals",
+    "status": "live.overview",
+    "train": "simulation.best_arm",
 }
 
 
@@ -62,3 +73,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

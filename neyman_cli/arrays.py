@@ -1,8 +1,13 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and the test for 0/1 outcomes."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Mask = NDArray[np.bool_]
+
+
+def is_binary(values: Floats) -> bool:
+    """The first few values settle it for most other outcomes."""
+    return all(((part == 0) | (part == 1)).all() for part in (values[..., :100], values))

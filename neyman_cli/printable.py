@@ -1,10 +1,14 @@
-"""Keep users' text from steering a terminal."""
+"""Keep users' text from steering a terminal or breaking a document."""
 
 import re
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
     """Spell out control characters, other than tabs and line feeds, and those that reverse the text's direction."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"[\t\n\u2028\u2029]+", " ", printable(text)).strip()

@@ -39,10 +39,18 @@ class Result:
         rows = self.rows if section is None else self[section]
         return pd.DataFrame(rows if isinstance(rows, list) else [rows])
 
-    def to_json(self) -> str:
+    def to_dict(self) -> dict[str, Any]:
+        """The content of the JSON."""
         head = {"schema": SCHEMA, "command": self.command, "version": self.version, "options": self.options}
-        whole = {**head, **self.sections, "notes": self.notes, "failures": self.failures}
-        return json.dumps(plain(whole), allow_nan=False, indent=2)
+        return plain({**head, **self.sections, "notes": self.notes, "failures": self.failures})
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False, indent=2)
+
+    @staticmethod
+    def from_dict(stored: dict[str, Any]) -> "Result":
+        own = {name: stored[name] for name in ("command", "options", "notes", "failures", "version")}
+        return Result(**own, sections={name: part for name, part in stored.items() if name not in (*own, "schema")})
 
 
 def plain(value: Any) -> Any:

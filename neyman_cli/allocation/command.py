@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neyman_cli.allocation.arms import arm_names, places
-from neyman_cli.allocation.evidence import Evidence, from_table, left_out
+from neyman_cli.allocation.evidence import Evidence, from_table
 from neyman_cli.allocation.rounding import whole_units
 from neyman_cli.allocation.split import Request, decide, no_evidence
 from neyman_cli.arrays import Floats
@@ -19,6 +19,7 @@ from neyman_cli.policies.schedule import MAX_BATCH_SIZE, batch_plan, describe_pl
 from neyman_cli.results import Result, Row
 from neyman_cli.sources import Data, source_name, source_options
 from neyman_cli.tables import ArmSummary, Columns, Log, read_beliefs, read_experiment
+from neyman_cli.tables.dropped import left_out
 
 USUAL_BATCHES_LEFT, USUAL_BATCH_SIZE = 3, 1000
 

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.arrays import Floats, Ints, is_binary
 from neyman_cli.errors import NeymanError
-from neyman_cli.imputation.recipe import describe_dropped
 from neyman_cli.policies.history import Cells, History
 from neyman_cli.policies.problem import Beliefs
-from neyman_cli.policies.scale import MAX_RATIO, Scale, is_binary
-from neyman_cli.tables.shapes import ArmSummary, BeliefTable, Dropped, Log, PotentialOutcomes
+from neyman_cli.policies.scale import MAX_RATIO, Scale
+from neyman_cli.tables.shapes import ArmSummary, BeliefTable, Log
 
 MAX_CELLS = 5_000_000  # batches x arms
 
@@ -36,7 +35,7 @@ def from_table(table: Log | ArmSummary, place: Ints, frame: Frame) -> Evidence:
     batch = table.batch.codes if table.batch else np.zeros(len(arm), dtype=np.int64)
     batches = len(table.batch.names) if table.batch else 1
     if isinstance(table, Log):
-        return from_units(arm, batch, next(iter(table.outcomes.values())), batches, frame)
+        return from_units(arm, batch, table.outcome, batches, frame)
     _check_size(batches, frame.arms)
     seen = table.n > 0
     n, mean, sd = table.n[seen].astype(float), table.mean[seen], table.sd[seen]
@@ -59,15 +58,6 @@ def from_units(arm: Ints, batch: Ints, outcome: Floats, batches: int, frame: Fra
     scale, prior = working_units(outcome, 0.0, binary, frame)
     cells = Cells.of_units(cell, in_working_units(scale, outcome), (batches, frame.arms))
     return Evidence(History.of(cells), prior, scale, binary)
-
-
-def left_out(table: Log | ArmSummary | PotentialOutcomes) -> list[str]:
-    """A note on the rows that could not be used."""
-    if not isinstance(table, Log):
-        return []
-    lost = np.bincount(table.arm[np.isnan(next(iter(table.outcomes.values())))], minlength=len(table.arms)).tolist()
-    missing = [Dropped("missing outcome", arm, rows) for arm, rows in zip(table.arms, lost, strict=True) if rows]
-    return describe_dropped([*table.dropped, *missing])
 
 
 def working_units(values: Floats, spread: float, binary: bool, frame: Frame) -> tuple[Scale, Beliefs | None]:

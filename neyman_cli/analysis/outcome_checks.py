@@ -83,7 +83,7 @@ def lee_rows(sample: Sample) -> list[Row]:
         return SortedOutcomes(sample.values[groups[code]] - sample.origin, None if seen is None else seen[groups[code]])
 
     control, rows = outcomes(0), []
-    for code in np.flatnonzero((sample.sums.n[1:] > 0) & ~assignment.unweighable) + 1:
+    for code in (np.flatnonzero((sample.sums.n[1:] > 0) & ~assignment.unweighable) + 1).tolist():
         low, high = lee_bounds(outcomes(code), control, response[code] / response[0])
         labels = {"outcome": sample.name, "arm": log.arms[code], "control": log.arms[0]}
         rows.append({**labels, "lee_low": float(low), "lee_high": float(high)})

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from neyman_cli.analysis.assignment import Assignment
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.arrays import Floats, Ints, is_binary
 from neyman_cli.estimators.cells import Cells, summarise
 from neyman_cli.estimators.hajek import HajekSums
 from neyman_cli.estimators.spread import Spread
-from neyman_cli.estimators.tally import Periods, blocks, sum_by, tally
+from neyman_cli.estimators.tally import Periods, sum_by, tally
 from neyman_cli.tables.shapes import ArmSummary, Labels, Log
 
 
@@ -102,7 +102,7 @@ def _from_log(log: Log, name: str, assignment: Assignment) -> UnitSample:
         origin=origin,
         centres=centres - origin,
         history=HajekSums._make(np.cumsum(sums, axis=1)),
-        binary=all(((values[part] == 0) | (values[part] == 1)).all() for part in blocks(len(values))),
+        binary=is_binary(values),
         log=log,
         observed=observed,
         values=values,

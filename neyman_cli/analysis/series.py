@@ -65,13 +65,15 @@ def _by_batch(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats]
 
 def _units_by_period(assignment: Assignment) -> Floats:
     assert assignment.periods is not None
-    return np.arange(1, assignment.periods.size + 1) * assignment.units // assignment.periods.size
+    return np.arange(1.0, assignment.periods.size + 1) * assignment.units // assignment.periods.size
 
 
 @undefined_is_nan
 def allocation(assignment: Assignment) -> list[Row]:
     """Each arm's share of the units, and its mean probability, in each batch or stretch of rows."""
     table, arms, labels = assignment.table, len(assignment.arms), None
+    codes: Ints
+    counts: np.ndarray
     if table.batch and assignment.batches > 1:
         look, (batch, arm, n) = assignment.look_of_batch, assignment.by_batch
         points, codes = int(look[-1]) + 1, look.astype(np.uint8)[table.batch.codes]

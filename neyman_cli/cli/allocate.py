@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -47,7 +47,7 @@ def allocate(
       neyman allocate --beliefs beliefs.csv --batch-sizes 500,2000 --floor 0.05
       neyman allocate --arms control,email,sms --batches-left 3 --batch-size 300
     """
-    options = locals() | {
+    options: dict[str, Any] = locals() | {
         "batch_sizes": split_list(batch_sizes, "--batch-sizes", int),
         "arms": split_list(arms, "--arms", str),
     }

@@ -1,7 +1,5 @@
 from typing import Annotated, Any
 
-import typer
-
 from neyman_cli.cli.options import (
     Alpha,
     Arm,
@@ -14,6 +12,7 @@ from neyman_cli.cli.options import (
     Unit,
     column_option,
     file_argument,
+    panel_option,
     split_list,
 )
 from neyman_cli.results import Result
@@ -22,30 +21,30 @@ from neyman_cli.sources import DataFile
 EARLY, SCRIPTS = "To look before the end", "For scripts"
 
 
-def _option(panel: str | None, text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel)
-
-
 def analyze(
     data: Annotated[DataFile, file_argument("LOG|DIR", "A log, an arm summary or a live experiment's folder.")],
     outcome: Annotated[list[str] | None, column_option("An outcome. Repeatable.")] = None,
     estimator: Annotated[
         list[str] | None,
-        _option(None, "hajek, ht, dim, lin, aipw, aw-constant, aw-two-point or batched. Repeatable.", metavar="NAME"),
+        panel_option(
+            None, "hajek, ht, dim, lin, aipw, aw-constant, aw-two-point or batched. Repeatable.", metavar="NAME"
+        ),
     ] = None,
     alpha: Alpha = 0.05,
     minimize: Minimize = False,
-    split: Annotated[str | None, _option(None, "The planned shares, the control first.", metavar="N,N")] = None,
+    split: Annotated[str | None, panel_option(None, "The planned shares, the control first.", metavar="N,N")] = None,
     sequential: Annotated[
-        bool, _option(EARLY, "Give intervals that hold however often you look.", "--sequential")
+        bool, panel_option(EARLY, "Give intervals that hold however often you look.", flag="--sequential")
     ] = False,
-    planned_units: Annotated[int | None, _option(EARLY, "The units that you plan to reach.", metavar="N")] = None,
-    planned_batches: Annotated[int | None, _option(EARLY, "The batches that you plan to run.", metavar="B")] = None,
+    planned_units: Annotated[int | None, panel_option(EARLY, "The units that you plan to reach.", metavar="N")] = None,
+    planned_batches: Annotated[
+        int | None, panel_option(EARLY, "The batches that you plan to run.", metavar="B")
+    ] = None,
     require: Annotated[
         list[str] | None,
-        _option(SCRIPTS, "Exit 1 unless every primary row meets this, as 'ci_low>0'. Repeatable.", metavar="EXPR"),
+        panel_option(SCRIPTS, "Exit 1 unless every primary row meets this, as 'ci_low>0'. Repeatable.", metavar="EXPR"),
     ] = None,
-    strict: Annotated[bool, _option(SCRIPTS, "Exit 1 if a check fails.", "--strict")] = False,
+    strict: Annotated[bool, panel_option(SCRIPTS, "Exit 1 if a check fails.", flag="--strict")] = False,
     arm: Arm = None,
     control: Control = None,
     unit: Unit = None,
@@ -63,10 +62,10 @@ def analyze(
       neyman analyze villages.csv --block district --cluster village --covariates baseline
       neyman analyze log.csv --sequential --planned-units 5000 --require 'ci_low>0'
     """
-    options = locals() | {
+    options: dict[str, Any] = locals() | {
         "covariates": split_list(covariates, "--covariates", str),
         "split": split_list(split, "--split", float),
     }
-    from neyman_cli import api
+    from neyman_cli import analyzing
 
-    return api.analyze(**options)
+    return analyzing.analyze(**options)

@@ -1,15 +1,14 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from neyman_cli.cli.options import column_option, file_option
+from neyman_cli.cli.options import Folder, column_option, file_option
 from neyman_cli.results import Result
 from neyman_cli.sources import DataFile
 
 
 def assign(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The experiment.", show_default=False)],
+    folder: Folder,
     units: Annotated[list[str] | None, typer.Argument(metavar="UNIT...", help="Ids.", show_default=False)] = None,
     roster: Annotated[DataFile | None, file_option("--from", text="A roster of ids; `-` is standard input.")] = None,
     unit: Annotated[str | None, column_option("The roster's id column.")] = None,

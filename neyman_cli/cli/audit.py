@@ -1,12 +1,8 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
+from neyman_cli.cli.options import Folder
 from neyman_cli.results import Result
 
 
-def audit(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The experiment.", show_default=False)]) -> Result:
+def audit(folder: Folder) -> Result:
     """Replay every probability and draw. Exits with 1 at the first row that differs.
 
     Examples:

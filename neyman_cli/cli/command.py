@@ -2,32 +2,23 @@
 
 import inspect
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
 
 from neyman_cli import reporting
+from neyman_cli.cli.printing import Format, show, show_table
 from neyman_cli.errors import NeymanError
 from neyman_cli.files import check_destination
-from neyman_cli.printable import printable
 from neyman_cli.progress import announce
 from neyman_cli.results import Result
 from neyman_cli.sources import DataFile
 
 DESTINATIONS = ("output", "log_out")
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
-    MARKDOWN = "markdown"
 
 
 def _option(name: str, kind: Any, default: Any, *flags: str, **details: Any) -> inspect.Parameter:
@@ -67,13 +58,16 @@ def as_command(function: Callable[..., Result | None]) -> Callable[..., None]:
         hints = {hint.name: options.pop(hint.name, None) for hint in HINTS}
         options = {name: replace(v, **hints) if isinstance(v, DataFile) else v for name, v in options.items()}
         with _clean_exits():
-            _check_destinations(options, save_as)
+            _check_destinations(function.__name__, options, save_as)
             result = function(**options)
             if result is None:
                 return
             if save_as:
                 reporting.save(result, save_as)
-            _show(result, form)
+            if hasattr(result, "table") and not options["output"]:
+                show_table(result, form)
+            else:
+                show(result, form)
             if result.failures:
                 raise typer.Exit(1)
 
@@ -87,7 +81,7 @@ def _mentions(annotation: Any, kind: type) -> bool:
     return annotation is kind or any(_mentions(part, kind) for part in get_args(annotation))
 
 
-def _check_destinations(options: dict[str, Any], save_as: Path | None) -> None:
+def _check_destinations(command: str, options: dict[str, Any], save_as: Path | None) -> None:
     given = [value for name, value in options.items() if name not in DESTINATIONS]
     flat = [item for value in given for item in (value if isinstance(value, list) else [value])]
     inputs = [item for item in flat if isinstance(item, DataFile | Path)]
@@ -97,28 +91,7 @@ def _check_destinations(options: dict[str, Any], save_as: Path | None) -> None:
     if len({Path(path).resolve() for path in destinations}) < len(destinations):
         raise NeymanError(f"Two outputs are both named {destinations[0]}. Give each its own name.")
     if save_as:
-        reporting.check_suffix(save_as)
-
-
-def _show(result: Result, form: Format) -> None:
-    on_terminal = sys.stdout.isatty()
-    text = reporting.render(result, form, colour=on_terminal)
-    for note in result.notes:
-        announce(f"Note: {note}")
-    with quiet_pipe():
-        sys.stdout.write(printable(text) if on_terminal and form != Format.TABLE else text)
-    for failure in result.failures:
-        announce(f"Failed: {failure}")
-
-
-@contextmanager
-def quiet_pipe() -> Iterator[None]:
-    """Go on in silence if the reader of standard output has left, as `head` does."""
-    try:
-        yield
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        reporting.check_suffix(save_as, command)
 
 
 @contextmanager

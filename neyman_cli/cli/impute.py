@@ -1,10 +1,8 @@
-import sys
-from pathlib import Path
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 
-from neyman_cli.cli.command import quiet_pipe
 from neyman_cli.cli.options import (
     Arm,
     Control,
@@ -13,23 +11,18 @@ from neyman_cli.cli.options import (
     PDrawn,
     PTreat,
     Seed,
+    TableOutput,
     Unit,
     file_argument,
     split_list,
 )
-from neyman_cli.progress import announce
 from neyman_cli.results import Result
 from neyman_cli.sources import DataFile
 
 
 def impute(
     data: Annotated[DataFile, file_argument("LOG", "A finished trial, one row per unit.")],
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="The table: .csv, .csv.gz or .parquet. Else it is printed."
-        ),
-    ] = None,
+    output: TableOutput = None,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="quantile (the default), constant, resample or regression.")
     ] = None,
@@ -50,7 +43,7 @@ def impute(
     covariates: Covariates = None,
     p_treat: PTreat = None,
     p_drawn: PDrawn = None,
-) -> Result | None:
+) -> Result:
     """Fill in the outcomes that a trial did not see, for simulations.
 
     Examples:
@@ -62,13 +55,6 @@ def impute(
         "covariates": split_list(covariates, "--covariates", str),
     }
     from neyman_cli import imputation
-    from neyman_cli.tables.writing import write_csv
 
     result = imputation.impute(**options)
-    if output:
-        return result
-    for note in [*result.notes, f"Assumed that {result['assumption']}."]:
-        announce(f"Note: {note}")
-    with quiet_pipe():
-        write_csv(sys.stdout.buffer, result.table)
-    return None
+    return result if output else replace(result, notes=[*result.notes, f"Assumed that {result['assumption']}."])

@@ -1,6 +1,7 @@
 """Options that several commands take, and the parsing of comma-separated lists."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -19,8 +20,16 @@ def file_option(*flags: str, text: str, panel: str | None = None) -> Any:
     return typer.Option(*flags, parser=DataFile, metavar="FILE", help=text, rich_help_panel=panel)
 
 
+def output_option(text: str) -> Any:
+    return typer.Option("--output", "-o", metavar="FILE", help=text, rich_help_panel="Output")
+
+
+def panel_option(panel: str | None, text: str, metavar: str | None = None, flag: str | None = None) -> Any:
+    return typer.Option(*filter(None, [flag]), help=text, metavar=metavar, rich_help_panel=panel)
+
+
 def column_option(text: str, metavar: str = "COLUMN") -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Columns")
+    return panel_option("Columns", text, metavar)
 
 
 def split_list(text: str | None, option: str, kind: Callable[[str], Item]) -> list[Item]:
@@ -37,6 +46,8 @@ def split_list(text: str | None, option: str, kind: Callable[[str], Item]) -> li
     raise NeymanError(f"{option} takes {wanted} with commas between them, not '{text}'.")
 
 
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The experiment.", show_default=False)]
+TableOutput = Annotated[Path | None, output_option("The table: .csv, .csv.gz or .parquet. Else it is printed.")]
 Arm = Annotated[str | None, column_option("The arm that each unit got.")]
 Outcome = Annotated[str | None, column_option("The outcome.")]
 Unit = Annotated[str | None, column_option("The unit's id.")]

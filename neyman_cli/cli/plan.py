@@ -2,25 +2,33 @@ from typing import Annotated, Any
 
 import typer
 
-from neyman_cli.cli.options import Arm, Control, Outcome, PDrawn, PTreat, column_option, file_argument, split_list
+from neyman_cli.cli.options import (
+    Arm,
+    Control,
+    Outcome,
+    PDrawn,
+    PTreat,
+    column_option,
+    file_argument,
+    panel_option,
+    split_list,
+)
 from neyman_cli.results import Result
 from neyman_cli.sources import DataFile
 
 QUESTION, SPREAD = "Give two, get the third", "In place of a pilot"
 
 
-def _option(panel: str, text: str, metavar: str) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
-
-
 def plan(
     data: Annotated[DataFile | None, file_argument("PILOT", "A log, an arm summary or potential outcomes.")] = None,
-    effect: Annotated[float | None, _option(QUESTION, "The effect to detect, in the outcome's unit.", "X")] = None,
-    power: Annotated[float | None, _option(QUESTION, "The chance of detecting it; 0.8.", "P")] = None,
-    units: Annotated[int | None, _option(QUESTION, "Units in both arms together.", "N")] = None,
-    budget: Annotated[float | None, _option(QUESTION, "In place of --units: the total to spend.", "X")] = None,
-    sd: Annotated[str | None, _option(SPREAD, "Each arm's standard deviation, control first.", "A,B")] = None,
-    rate: Annotated[str | None, _option(SPREAD, "For 0/1 outcomes: each arm's rate, or the control's.", "A,B")] = None,
+    effect: Annotated[float | None, panel_option(QUESTION, "The effect to detect, in the outcome's unit.", "X")] = None,
+    power: Annotated[float | None, panel_option(QUESTION, "The chance of detecting it; 0.8.", "P")] = None,
+    units: Annotated[int | None, panel_option(QUESTION, "Units in both arms together.", "N")] = None,
+    budget: Annotated[float | None, panel_option(QUESTION, "In place of --units: the total to spend.", "X")] = None,
+    sd: Annotated[str | None, panel_option(SPREAD, "Each arm's standard deviation, control first.", "A,B")] = None,
+    rate: Annotated[
+        str | None, panel_option(SPREAD, "For 0/1 outcomes: each arm's rate, or the control's.", "A,B")
+    ] = None,
     cost: Annotated[
         str | None, typer.Option(metavar="A,B", help="The cost of a control and of a treated unit.")
     ] = None,

@@ -1,9 +1,8 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from neyman_cli.cli.options import Outcome, Unit, file_option
+from neyman_cli.cli.options import Folder, Outcome, Unit, file_option
 from neyman_cli.errors import NeymanError
 from neyman_cli.results import Result
 from neyman_cli.sources import DataFile
@@ -12,7 +11,7 @@ CONTEXT_SETTINGS = {"ignore_unknown_options": True}  # so that -2.5 is an outcom
 
 
 def record(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The experiment.", show_default=False)],
+    folder: Folder,
     unit_id: Annotated[str | None, typer.Argument(metavar="UNIT", help="An assigned id.", show_default=False)] = None,
     value: Annotated[
         str | None,

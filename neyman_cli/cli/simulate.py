@@ -15,6 +15,7 @@ from neyman_cli.cli.options import (
     column_option,
     file_argument,
     file_option,
+    panel_option,
     split_list,
 )
 from neyman_cli.results import Result
@@ -23,37 +24,37 @@ from neyman_cli.sources import DataFile
 EFFECT, BEST_ARM = "To estimate an effect", "To find the best arm"
 
 
-def _option(panel: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
-
-
 def simulate(
     data: Annotated[DataFile | None, file_argument("DATA", "A log, potential outcomes or an arm summary.")] = None,
     goal: Annotated[
         str | None, typer.Option(metavar="NAME", help="effect or best-arm. By default, effect for two arms.")
     ] = None,
-    design: Annotated[list[str] | None, _option(EFFECT, "A design from `neyman methods`. Repeatable.", "NAME")] = None,
-    estimator: Annotated[list[str] | None, _option(EFFECT, "ht, hajek or aipw. Repeatable.", "NAME")] = None,
-    units: Annotated[str | None, _option(EFFECT, "Use the first N units. Several sizes give a curve.", "N,N")] = None,
-    swap_first: Annotated[int | None, _option(EFFECT, "Swap the two outcomes of the first N units.", "N")] = None,
+    design: Annotated[
+        list[str] | None, panel_option(EFFECT, "A design from `neyman methods`. Repeatable.", "NAME")
+    ] = None,
+    estimator: Annotated[list[str] | None, panel_option(EFFECT, "ht, hajek or aipw. Repeatable.", "NAME")] = None,
+    units: Annotated[
+        str | None, panel_option(EFFECT, "Use the first N units. Several sizes give a curve.", "N,N")
+    ] = None,
+    swap_first: Annotated[int | None, panel_option(EFFECT, "Swap the two outcomes of the first N units.", "N")] = None,
     shuffle: Annotated[
         bool, typer.Option("--shuffle", help="Put the units in random order first.", rich_help_panel=EFFECT)
     ] = False,
-    alpha: Annotated[float | None, _option(EFFECT, "Intervals cover with probability 1 - alpha; 0.05.")] = None,
+    alpha: Annotated[float | None, panel_option(EFFECT, "Intervals cover with probability 1 - alpha; 0.05.")] = None,
     policy: Annotated[
-        list[str] | None, _option(BEST_ARM, "A policy from `neyman methods`. Repeatable.", "NAME")
+        list[str] | None, panel_option(BEST_ARM, "A policy from `neyman methods`. Repeatable.", "NAME")
     ] = None,
-    batches: Annotated[int | None, _option(BEST_ARM, "The number of batches.")] = None,
-    batch_size: Annotated[int | None, _option(BEST_ARM, "Units in each batch.")] = None,
-    batch_sizes: Annotated[str | None, _option(BEST_ARM, "Units in each batch, where they differ.", "N,N")] = None,
-    floor: Annotated[float | None, _option(BEST_ARM, "The least share of any arm.")] = None,
-    objective: Annotated[str | None, _option(BEST_ARM, "An objective from `neyman methods`.", "NAME")] = None,
+    batches: Annotated[int | None, panel_option(BEST_ARM, "The number of batches.")] = None,
+    batch_size: Annotated[int | None, panel_option(BEST_ARM, "Units in each batch.")] = None,
+    batch_sizes: Annotated[str | None, panel_option(BEST_ARM, "Units in each batch, where they differ.", "N,N")] = None,
+    floor: Annotated[float | None, panel_option(BEST_ARM, "The least share of any arm.")] = None,
+    objective: Annotated[str | None, panel_option(BEST_ARM, "An objective from `neyman methods`.", "NAME")] = None,
     beliefs: Annotated[DataFile | None, file_option(text="The policies' prior.", panel=BEST_ARM)] = None,
     scenario: Annotated[
-        str | None, _option(BEST_ARM, "In place of a file: gumbel, bernoulli, gaussian.", "NAME")
+        str | None, panel_option(BEST_ARM, "In place of a file: gumbel, bernoulli, gaussian.", "NAME")
     ] = None,
-    arms: Annotated[int | None, _option(BEST_ARM, "The scenario's number of arms.")] = None,
-    noise_var: Annotated[float | None, _option(BEST_ARM, "The scenario's noise variance.")] = None,
+    arms: Annotated[int | None, panel_option(BEST_ARM, "The scenario's number of arms.")] = None,
+    noise_var: Annotated[float | None, panel_option(BEST_ARM, "The scenario's noise variance.")] = None,
     minimize: Minimize = False,
     reps: Annotated[int | None, typer.Option(help="Simulated runs. By default, as many as take seconds.")] = None,
     seed: Seed = 0,

@@ -1,14 +1,9 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from neyman_cli.cli.options import Alpha
+from neyman_cli.cli.options import Alpha, Folder
 from neyman_cli.results import Result
 
 
 def status(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The experiment.", show_default=False)],
+    folder: Folder,
     alpha: Alpha = 0.05,
 ) -> Result:
     """Show a live experiment's progress. It is safe to look as often as you like.

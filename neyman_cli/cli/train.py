@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,6 +12,7 @@ from neyman_cli.cli.options import (
     Seed,
     file_argument,
     file_option,
+    output_option,
     split_list,
 )
 from neyman_cli.results import Result
@@ -19,7 +20,7 @@ from neyman_cli.sources import DataFile
 
 
 def train(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to save the policy, as JSON.")],
+    output: Annotated[Path, output_option("Where to save the policy, as JSON.")],
     data: Annotated[DataFile | None, file_argument("DATA", "A log or summary of arms like those to come.")] = None,
     scenario: Annotated[
         str | None, typer.Option(metavar="NAME", help="In place of a file: gumbel, bernoulli, gaussian.")
@@ -45,7 +46,7 @@ def train(
       neyman train --beliefs beliefs.csv --batches 4 --batch-size 400 -o policy.json
       neyman train --scenario gaussian --arms 10 --batches 10 --batch-size 100 -o policy.json
     """
-    options = locals() | {"batch_sizes": split_list(batch_sizes, "--batch-sizes", int)}
+    options: dict[str, Any] = locals() | {"batch_sizes": split_list(batch_sizes, "--batch-sizes", int)}
     from neyman_cli.simulation import best_arm
 
     return best_arm.train(**options)

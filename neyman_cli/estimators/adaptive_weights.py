@@ -34,7 +34,7 @@ def adaptively_weighted(
         scores = arm_scores(draws.values, draws.arm == code, draws.p_drawn, -origin)
         weights = weights_of(probabilities[:, code])
         weights /= weights.sum()
-        mean = weights @ scores
+        mean = float(weights @ scores)
         return mean, weights * (scores - mean)
 
     control, control_errors = mean_and_errors(0)

@@ -26,7 +26,7 @@ def arm_scores(values: Floats, drawn: Mask, p_drawn: Floats, unseen: Floats | fl
     """One arm's score on every row. The prediction is the mean of its earlier outcomes, or `unseen` before any."""
     rows = np.flatnonzero(drawn)
     means = np.concatenate([[0.0], np.cumsum(values[rows]) / np.arange(1, len(rows) + 1)])
-    earlier = np.cumsum(drawn) - drawn
+    earlier: Ints = np.cumsum(drawn) - drawn
     scores = np.where(earlier > 0, means[earlier], unseen)
     scores[rows] += (values[rows] - scores[rows]) / p_drawn[rows]
     return scores

@@ -67,6 +67,15 @@ def lin(regression: Regression, arm: Ints, arms: int) -> Adjusted:
     return Adjusted(found._replace(effect=found.effect._replace(df=df)), rank, exact)
 
 
+def predictions(regression: Regression, rows: Ints) -> tuple[Floats, int]:
+    """What a line through `rows` predicts for every row, minus the origin, and the line's rank."""
+    line, every = _fit(regression, rows), np.arange(len(regression.values))
+    slopes = line.basis @ line.coefficients
+    return np.concatenate([slopes @ matrix for _, matrix in regression.regressors.in_blocks(every)]), len(
+        line.coefficients
+    )
+
+
 def _fit(regression: Regression, rows: Ints) -> _Line:
     terms = regression.regressors.terms
     gram, moments = np.zeros((terms, terms)), np.zeros(terms)
@@ -92,7 +101,7 @@ def _hc2(regression: Regression, rows: Ints, line: _Line) -> tuple[float, int]:
         fitted = np.flatnonzero(free < FULL_LEVERAGE)
         free[fitted] = np.inf
         variance += ((influence * residuals) ** 2 / free).sum()
-        residual_squares += residuals @ residuals
+        residual_squares += float(residuals @ residuals)
         unseen += (influence[fitted] ** 2).sum()
         exact += len(fitted)
     return variance + unseen * residual_squares / freedom if freedom > 0 else np.nan, exact

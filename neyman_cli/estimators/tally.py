@@ -22,7 +22,7 @@ def blocks(rows: int, size: int = BLOCK) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
-def sum_by(codes: Ints, size: int, values: Floats | None = None) -> Floats:
+def sum_by(codes: Ints, size: int, values: Floats | Ints | None = None) -> Floats:
     """The sum of the values, or else the number of rows, for each code."""
     total = np.zeros(size)
     for part in blocks(len(codes), max(BLOCK, size)):

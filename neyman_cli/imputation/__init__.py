@@ -1,32 +1,19 @@
 """Turn a finished trial into potential outcomes that designs can be simulated on."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
 from neyman_cli.files import Destination, check_destination
-from neyman_cli.imputation.recipe import ASSUMPTIONS, Imputed, Recipe, describe_dropped, impute_log
-from neyman_cli.results import Result
+from neyman_cli.imputation.recipe import ASSUMPTIONS, Imputed, Recipe, impute_log
 from neyman_cli.sources import Data, source_options
 from neyman_cli.tables import Columns, Labels, Log, read_log, write_table
+from neyman_cli.tables.dropped import dropped_rows, left_out
 from neyman_cli.tables.logs import select_rows
 from neyman_cli.tables.potential import is_outcome_column, outcome_column_name
-from neyman_cli.tables.writing import arrow_table, check_table_suffix
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(frozen=True)
-class Imputation(Result):
-    """The sections summarise the table; `to_frame()` is the table itself."""
-
-    table: dict[str, Any] = field(default_factory=dict, repr=False)
-
-    def to_frame(self, section: str | None = None) -> "pd.DataFrame":
-        return super().to_frame(section) if section else arrow_table(self.table).to_pandas()
+from neyman_cli.tables.writing import TableResult, check_table_suffix
 
 
 def impute(
@@ -49,7 +36,7 @@ def impute(
     covariates: Sequence[str] = (),
     p_treat: str | None = None,
     p_drawn: str | None = None,
-) -> Imputation:
+) -> TableResult:
     """Fill in each unit's outcomes in the arms that it did not get. The seen outcome is kept exactly."""
     effects = np.atleast_1d(effect).tolist()
     method = method or ("constant" if effects or noise else "quantile")
@@ -73,9 +60,9 @@ def impute(
         ],
         "units": len(imputed.rows),
         "assumption": ASSUMPTIONS[method],
-        "dropped": [entry._asdict() for entry in imputed.dropped],
+        "dropped": [entry._asdict() for entry in dropped_rows(log)],
     }
-    return Imputation("impute", options, sections, log.notes + describe_dropped(imputed.dropped), table=table)
+    return TableResult("impute", options, sections, log.notes + left_out(log), table=table)
 
 
 def _table(log: Log, imputed: Imputed) -> dict[str, Any]:

@@ -7,8 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.arrays import Floats, Ints, is_binary
 from neyman_cli.errors import NeymanError
+from neyman_cli.estimators.lin import Regression, predictions
+from neyman_cli.estimators.regressors import Regressors
+from neyman_cli.estimators.tally import rows_by
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,11 @@ class Trial:
 
     @cached_property
     def members(self) -> list[Ints]:
-        return np.split(np.argsort(self.arm, kind="stable"), np.cumsum(np.bincount(self.arm))[:-1])
+        return rows_by(self.arm, len(self.arms))
 
     @cached_property
     def binary(self) -> bool:
-        return bool(np.all((self.outcome == 0) | (self.outcome == 1)))
+        return is_binary(self.outcome)
 
     @cached_property
     def effects(self) -> Floats:
@@ -76,20 +79,19 @@ def by_constant(trial: Trial, rows: Ints, effects: Sequence[float], noise: float
     return np.where(flipped, shift[:, arm] > 0, seen)
 
 
-def by_regression(trial: Trial, rows: Ints, covariates: Floats, rng: Generator) -> Floats:
+def by_regression(trial: Trial, rows: Ints, regressors: Regressors, rng: Generator) -> Floats:
     """Each arm's prediction plus one of its residuals; for 0/1 outcomes, a draw at the predicted rate."""
-    features = np.column_stack([np.ones(len(covariates)), covariates])
-    origin = 0.0 if trial.binary else trial.outcome[0]
+    regression = Regression(
+        trial.outcome, 0.0 if trial.binary else trial.outcome[0], regressors, None, 1 / trial.weight
+    )
     values = np.empty((len(trial.arms), len(rows)))
     for arm, members in enumerate(trial.members):
-        root = np.sqrt(trial.weight[members])
-        fit, _, rank, _ = np.linalg.lstsq(features[members] * root[:, None], (trial.outcome[members] - origin) * root)
+        predicted, rank = predictions(regression, members)
         if rank >= len(members):
             raise NeymanError(
-                f"The arm '{trial.arms[arm]}' has {len(members)} outcomes, too few to fit {features.shape[1]} "
+                f"The arm '{trial.arms[arm]}' has {len(members)} outcomes, too few to fit {regressors.terms} "
                 "coefficients and leave residuals. Use fewer covariates, or --method quantile."
             )
-        predicted = features @ fit
         if trial.binary:
             values[arm] = rng.random(len(rows)) < predicted[rows]
         else:

@@ -8,11 +8,14 @@ import numpy as np
 
 from neyman_cli.arrays import Floats, Ints
 from neyman_cli.errors import NeymanError, check_choice, check_range, listing
+from neyman_cli.estimators.regressors import Regressors
 from neyman_cli.imputation import methods
 from neyman_cli.imputation.methods import Trial
 from neyman_cli.seeds import generator
+from neyman_cli.tables.covariates import regressors_of
+from neyman_cli.tables.logs import select_rows
 from neyman_cli.tables.numbers import MAX_MAGNITUDE
-from neyman_cli.tables.shapes import Dropped, Log
+from neyman_cli.tables.shapes import Log
 
 MAX_CELLS = 100_000_000  # units x arms
 
@@ -54,11 +57,10 @@ class Imputed(NamedTuple):
     values: Floats  # arms x units
     rows: Ints  # the row of the log behind each unit
     copy: Ints  # counted from 0
-    dropped: list[Dropped]
 
 
 def impute_log(log: Log, recipe: Recipe) -> Imputed:
-    trial, seen_rows, dropped = _seen(log)
+    trial, seen_rows = _seen(log)
     units = recipe.units or (recipe.copies or 1) * len(seen_rows)
     if units * len(log.arms) > MAX_CELLS:
         raise NeymanError(f"{units:,} units x {len(log.arms):,} arms is past the limit of {MAX_CELLS:,} outcomes.")
@@ -82,7 +84,7 @@ def impute_log(log: Log, recipe: Recipe) -> Imputed:
         values, rows, copy = values[:, order], rows[order], copy[order]
     if recipe.normalize:
         values = _normalized(values)
-    return Imputed(swap_first_units(values, recipe.swap_first), seen_rows[rows], copy, dropped)
+    return Imputed(swap_first_units(values, recipe.swap_first), seen_rows[rows], copy)
 
 
 def swap_first_units(values: Floats, count: int) -> Floats:
@@ -95,28 +97,16 @@ def swap_first_units(values: Floats, count: int) -> Floats:
     return np.concatenate([values[::-1, :count], values[:, count:]], axis=1)
 
 
-def describe_dropped(dropped: Sequence[Dropped]) -> list[str]:
-    """A note on the rows left out, if there are any."""
-    parts = (f"{rows:,} with a {reason}" + (f" in '{arm}'" if arm else "") for reason, arm, rows in dropped)
-    return [f"Rows left out: {listing(parts)}."] if dropped else []
-
-
-def _seen(log: Log) -> tuple[Trial, Ints, list[Dropped]]:
-    if len(log.outcomes) > 1:
-        raise NeymanError("Give one --outcome here.")
-    (outcome,) = log.outcomes.values()
-    missing = np.isnan(outcome)
-    rows = np.flatnonzero(~missing)
-    arm = log.arm[rows].astype(np.int16)  # narrow enough for a radix sort
+def _seen(log: Log) -> tuple[Trial, Ints]:
+    rows = np.flatnonzero(~np.isnan(log.outcome))
+    arm = log.arm[rows]
     for name, count in zip(log.arms, np.bincount(arm, minlength=len(log.arms)), strict=True):
         if count < 2:
             raise NeymanError(
                 f"{log.source}: too few rows. The arm '{name}' has {count} outcomes and needs at least 2."
             )
-    lost = zip(log.arms, np.bincount(log.arm[missing], minlength=len(log.arms)).tolist(), strict=True)
-    dropped = [*log.dropped, *(Dropped("missing outcome", name, count) for name, count in lost if count)]
     weight = np.ones(len(rows)) if log.p_drawn is None else 1 / log.p_drawn[rows]
-    return Trial(log.arms, arm, outcome[rows], weight), rows, dropped
+    return Trial(log.arms, arm, log.outcome[rows], weight), rows
 
 
 def _effects(trial: Trial, given: Sequence[float]) -> list[float]:
@@ -126,10 +116,10 @@ def _effects(trial: Trial, given: Sequence[float]) -> list[float]:
     return [0.0, *np.broadcast_to(given, others)] if given else list(trial.effects)
 
 
-def _covariates(log: Log, rows: Ints) -> Floats:
+def _covariates(log: Log, rows: Ints) -> Regressors:
     if not log.covariates:
         raise NeymanError("--method regression needs --covariates.")
-    raise NotImplementedError
+    return regressors_of(select_rows(log, rows).covariates, len(log.arms))
 
 
 def _normalized(values: Floats) -> Floats:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from neyman_cli.errors import NeymanError, check_range, listing
+from neyman_cli.errors import NeymanError, check_range
 from neyman_cli.live.inputs import check_text
 from neyman_cli.live.limits import MAX_ARMS, MAX_LABEL_LENGTH
 from neyman_cli.tables import arms as table_arms
 from neyman_cli.tables.columns import name_key
-from neyman_cli.tables.labels import label_key, tidy_label
+from neyman_cli.tables.labels import tidy_label
 from neyman_cli.tables.spellings import MISSING_LABELS
 
 
@@ -31,12 +31,7 @@ def check_arms(arms: Sequence[str]) -> list[str]:
 
 def control_first(labels: list[str], control: str | None, notes: list[str]) -> list[int]:
     """The order in which the arms are stored."""
-    if control is not None:
-        keys = [label_key(label) for label in labels]
-        if label_key(str(control)) not in keys:
-            raise NeymanError(f"--control '{control}' is not one of the arms: {listing(labels)}.")
-        return table_arms.control_first(len(labels), keys.index(label_key(str(control))))
-    index = table_arms.named_control(labels)
+    index = table_arms.named_control(labels) if control is None else table_arms.given_control(labels, control)
     if index is None:
         notes.append(f"Took '{labels[0]}' as the control, the first arm given. Choose another with --control.")
     return table_arms.control_first(len(labels), index or 0)

@@ -13,9 +13,8 @@ from neyman_cli.allocation.arms import in_order
 from neyman_cli.live.plan import Plan, spelled_out
 from neyman_cli.live.rows import Shares
 from neyman_cli.live.secret import Secret
-from neyman_cli.policies import DEFAULT_POLICY, POLICIES, policy_file
+from neyman_cli.policies import DEFAULT_POLICY, parse_policy, policy_file
 from neyman_cli.sources import Data
-from neyman_cli.specs import parse_spec
 from neyman_cli.tables import BeliefTable, read_beliefs
 
 if TYPE_CHECKING:
@@ -35,8 +34,7 @@ def default_floor(arms: int, batch_sizes: Sequence[int]) -> float:
 
 def settle_policy(plan: Plan, beliefs: Data | None, notes: list[str]) -> Plan:
     """Fill in the policy's defaults, take in the files that it needs, and check that it can run."""
-    parameters = {name: entry.parameters for name, entry in POLICIES.items()}
-    spec = parse_spec(plan.policy or DEFAULT_POLICY, "policy", parameters)
+    spec = parse_policy(plan.policy or DEFAULT_POLICY)
     floor, objective = default_floor(len(plan.arms), plan.batch_sizes), "simple"
     if file := spec.values.get("file"):
         trained = policy_file.load(file)

@@ -1,33 +1,16 @@
 """`export`: the experiment as one table in the log shape."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 
 from neyman_cli.files import Destination, check_destination
 from neyman_cli.live.folder import FolderName
 from neyman_cli.live.logs import load, why_incomplete
-from neyman_cli.results import Result
 from neyman_cli.tables.arms import named_control
 from neyman_cli.tables.labels import natural_key
-from neyman_cli.tables.writing import arrow_table, check_table_suffix, log_columns, write_table
-
-if TYPE_CHECKING:
-    import pandas as pd
+from neyman_cli.tables.writing import TableResult, check_table_suffix, log_columns, write_table
 
 
-@dataclass(frozen=True)
-class Export(Result):
-    """The sections summarise the log; `to_frame()` is the log itself."""
-
-    table: dict[str, Any] = field(default_factory=dict, repr=False)
-
-    def to_frame(self, section: str | None = None) -> "pd.DataFrame":
-        return super().to_frame(section) if section else arrow_table(self.table).to_pandas()
-
-
-def export(folder: FolderName, output: Destination | None = None) -> Export:
+def export(folder: FolderName, output: Destination | None = None) -> TableResult:
     """One row for each unit, with its latest outcome and every arm's probability. The seed is not in it."""
     if output is not None:
         check_table_suffix(output)
@@ -48,4 +31,4 @@ def export(folder: FolderName, output: Destination | None = None) -> Export:
         notes.append(f"The log does not show which arm is the control. Give --control '{log.arms[0]}' to analyse it.")
     summary = {"units": ledger.assigned, "with_outcome": int(np.sum(~np.isnan(outcome)))}
     options = {"folder": str(folder), "output": None if output is None else str(output)}
-    return Export("export", options, {"log": [summary]}, notes, table=table)
+    return TableResult("export", options, {"log": [summary]}, notes, table=table)

@@ -4,23 +4,25 @@ import math
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.arrays import Floats, Ints, is_binary
 from neyman_cli.errors import NeymanError, check_choice
+from neyman_cli.estimators.tally import rows_by
 from neyman_cli.planning.trust import Pilot, Sample
 from neyman_cli.tables import ArmSummary, Log, PotentialOutcomes
+from neyman_cli.tables.dropped import left_out
 
 
 def summarise_pilot(table: Log | ArmSummary | PotentialOutcomes, treatment: str | None) -> Pilot:
     missing, notes = 0.0, []
     if isinstance(table, Log):
         samples, binary, missing = _from_log(table)
-        notes = _left_out(table, missing)
+        notes = left_out(table)
     elif isinstance(table, ArmSummary):
-        samples, binary = [_pooled_cells(table, arm) for arm in range(len(table.arms))], table.binary
+        samples, binary = [Sample(name, *table.pooled(arm)) for arm, name in enumerate(table.arms)], table.binary
     else:
         weights = np.ones(table.values.shape[1])
         samples = [_sample(arm, values, weights) for arm, values in zip(table.arms, table.values, strict=True)]
-        binary = _is_binary(table.values)
+        binary = is_binary(table.values)
     control, treated = samples[0], _treated(samples, treatment, notes)
     for sample in control, treated:
         if sample.n < 2:
@@ -53,16 +55,15 @@ def _treated(samples: list[Sample], treatment: str | None, notes: list[str]) -> 
 
 
 def _from_log(log: Log) -> tuple[list[Sample], bool, float]:
-    outcome = next(iter(log.outcomes.values()))
+    outcome = log.outcome
     present = ~np.isnan(outcome)
     arm, values = log.arm[present], outcome[present]
     weights = np.ones(len(arm)) if log.p_drawn is None else 1.0 / log.p_drawn[present]
     if log.cluster is not None:
         arm, values, weights = _cluster_means(log, log.cluster.codes[present], arm, values, weights)
-    ends = np.cumsum(np.bincount(arm, minlength=len(log.arms)))[:-1]
-    members = np.split(np.argsort(arm, kind="stable"), ends)
+    members = rows_by(arm, len(log.arms))
     samples = [_sample(name, values[rows], weights[rows]) for name, rows in zip(log.arms, members, strict=True)]
-    return samples, _is_binary(values), 1.0 - float(present.mean())
+    return samples, is_binary(values), 1.0 - float(present.mean())
 
 
 def _cluster_means(log: Log, cluster: Ints, arm: Ints, values: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:
@@ -91,24 +92,3 @@ def _sample(arm: str, values: Floats, weights: Floats) -> Sample:
     fourth = float(shares @ np.square(np.square((offsets - np.median(offsets)) / scale)))
     sd = scale * math.sqrt(variance * n / (n - 1))
     return Sample(arm, n, float(values[0]) + centre, sd, max(fourth / variance**2, 3.0))
-
-
-def _pooled_cells(summary: ArmSummary, arm: int) -> Sample:
-    cells = (summary.arm == arm) & (summary.n > 0)
-    n, means, sds = summary.n[cells], summary.mean[cells], summary.sd[cells]
-    if n.sum() < 2:
-        return Sample(summary.arms[arm], float(n.sum()), math.nan, 0.0)
-    mean = float(np.average(means, weights=n))
-    variance = np.sum((n - 1) * sds**2 + n * (means - mean) ** 2) / (n.sum() - 1)
-    return Sample(summary.arms[arm], float(n.sum()), mean, math.sqrt(variance))
-
-
-def _is_binary(values: Floats) -> bool:
-    return bool(np.all((values == 0) | (values == 1)))
-
-
-def _left_out(log: Log, missing: float) -> list[str]:
-    notes = [f"Left out {dropped.rows:,} of the pilot's rows: {dropped.reason}." for dropped in log.dropped]
-    if missing:
-        notes.append(f"Left out {round(missing * len(log.arm)):,} of the pilot's rows, which have no outcome.")
-    return notes

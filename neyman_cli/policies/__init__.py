@@ -31,36 +31,25 @@ from neyman_cli.policies.beliefs import Posterior
 from neyman_cli.policies.history import History
 from neyman_cli.policies.objectives import OBJECTIVES
 from neyman_cli.policies.problem import Decision, Problem
-from neyman_cli.specs import Parameter, parse_spec
+from neyman_cli.specs import Spec, parse_spec
 
-__all__ = ["DEFAULT_POLICY", "OBJECTIVES", "POLICIES", "Policy", "configure_policy"]
+__all__ = ["DEFAULT_POLICY", "OBJECTIVES", "POLICIES", "Policy", "configure_policy", "parse_policy"]
 
 DEFAULT_POLICY = "rho-plus"
 
 
-class Entry(NamedTuple):
-    rule: ModuleType
-    summary: str
-    evidence: str
-    parameters: dict[str, Parameter]
-    needs_binary: bool
-
-
-POLICIES = {
-    name: Entry(rule, rule.SUMMARY, rule.EVIDENCE, rule.PARAMETERS, getattr(rule, "NEEDS_BINARY", False))
-    for name, rule in {
-        "uniform": uniform,
-        "elimination": elimination,
-        "halving": halving,
-        "thompson": thompson,
-        "top-two": top_two,
-        "oracle-thompson": oracle_thompson,
-        "oracle-top-two": oracle_top_two,
-        "myopic": myopic,
-        "rho": rho,
-        "rho-plus": rho_plus,
-        "pg": pg,
-    }.items()
+POLICIES: dict[str, ModuleType] = {
+    "uniform": uniform,
+    "elimination": elimination,
+    "halving": halving,
+    "thompson": thompson,
+    "top-two": top_two,
+    "oracle-thompson": oracle_thompson,
+    "oracle-top-two": oracle_top_two,
+    "myopic": myopic,
+    "rho": rho,
+    "rho-plus": rho_plus,
+    "pg": pg,
 }
 
 
@@ -78,16 +67,20 @@ class Policy(NamedTuple):
         equal = uniform.shares(decision, None)
         if not posterior.informed.any():
             return equal
-        split = POLICIES[self.name].rule.shares(decision, self.settings)
+        split = POLICIES[self.name].shares(decision, self.settings)
         return _meet_floor(np.where(posterior.informed[:, None], split, equal), self.problem.floor)
 
 
+def parse_policy(text: str) -> Spec:
+    return parse_spec(text, "policy", {name: rule.PARAMETERS for name, rule in POLICIES.items()})
+
+
 def configure_policy(text: str, problem: Problem) -> Policy:
-    spec = parse_spec(text, "policy", {name: entry.parameters for name, entry in POLICIES.items()})
-    entry = POLICIES[spec.name]
-    if entry.needs_binary and not problem.binary:
+    spec = parse_policy(text)
+    rule = POLICIES[spec.name]
+    if getattr(rule, "NEEDS_BINARY", False) and not problem.binary:
         raise NeymanError(f"The policy {spec.name} needs outcomes that are all 0 or 1. Try thompson or top-two.")
-    settings = entry.rule.configure(spec.values, problem) if hasattr(entry.rule, "configure") else spec.values
+    settings = rule.configure(spec.values, problem) if hasattr(rule, "configure") else spec.values
     return Policy(text, spec.name, settings, problem)
 
 

@@ -24,7 +24,7 @@ class Cells(NamedTuple):
         mean += np.bincount(cell, values - mean[cell], size) / np.maximum(n, 1)  # so that a constant cell has no spread
         squared = np.square(values - mean[cell])
         sums = n, mean, np.bincount(cell, squared, size), np.bincount(cell, squared**2, size)
-        return cls(*(part.reshape(shape) for part in sums))
+        return cls._make(part.reshape(shape) for part in sums)
 
     @classmethod
     def of_rates(cls, n: Floats, rate: Floats) -> "Cells":

@@ -30,7 +30,7 @@ class Trace(NamedTuple):
 
 
 def initial_weights(rng: "np.random.Generator") -> Weights:
-    weights = [rng.normal(0, (columns > 1) / np.sqrt(columns), (rows, columns)) for rows, columns in SHAPES]
+    weights: Weights = [rng.normal(0, (columns > 1) / np.sqrt(columns), (rows, columns)) for rows, columns in SHAPES]
     weights[-2] *= 0.1  # start near equal shares
     return weights
 

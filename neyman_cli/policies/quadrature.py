@@ -92,7 +92,7 @@ def expected_top(mean: Floats, sd: Floats, width: float, integral: Integral) -> 
 
         # Going back, worth[j] is the weight times the chance that under k - j of the later arms are above x.
         for back in range(living):
-            place = np.uint32(living - 1 - back)
+            place = np.uint32(living - 1 - back)  # type: ignore[assignment]  # unsigned skips the test for a negative index
             arm = alive[place]
             mass, moment = 0.0, 0.0
             for j in range(k):

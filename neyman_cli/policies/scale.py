@@ -39,7 +39,3 @@ class Scale(NamedTuple):
                 f"The beliefs differ in size by more than {MAX_RATIO:g} times. Give them all in one unit."
             )
         return Beliefs(mean[None], sd[None] ** 2, noise_sd[None] ** 2)
-
-
-def is_binary(values: Floats) -> bool:
-    return bool(((values == 0) | (values == 1)).all())

@@ -1,8 +1,12 @@
 """A result as a person reads it. Views build a Document; each text format draws one."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from neyman_cli.results import Row
+
+if TYPE_CHECKING:
+    from neyman_cli.reporting.charts import Chart
 
 
 class Figure(str):
@@ -30,3 +34,13 @@ class Document:
     checks: list[Row] = field(default_factory=list)  # name, status, detail
     method: list[str] = field(default_factory=list)  # paragraphs; files show them, the terminal does not
     conclusion: str = ""  # one line that the terminal repeats last, where the eye is when output stops
+    # `assembly` adds the rest, for files.
+    charts: list["Chart"] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    command: str = ""
+    version: str = ""
+    parts: list["Document"] = field(default_factory=list)  # the results that stand side by side
+
+    @property
+    def command_title(self) -> str:
+        return f"To reproduce with neyman {self.version}"

@@ -39,5 +39,13 @@ def percent(share: float | None, decimals: int = 1) -> Figure:
     return ABSENT if share is None or not math.isfinite(share) else Figure(f"{share:z,.{decimals}%}")
 
 
+def with_error(value: float | None, error: float | None) -> Figure:
+    return Figure(f"{number(value, error)} ({number(error, error)})") if error else number(value)
+
+
+def level(alpha: float) -> str:
+    return f"{100 * (1 - alpha):.10g}%"
+
+
 def _magnitude(value: float) -> int:
     return math.floor(math.log10(abs(value)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neyman_cli.errors import listing
+from neyman_cli.errors import NeymanError, listing
 from neyman_cli.tables.labels import TOTALS_CAUSE, count_rows, is_totals_label, label_key, relabel
 from neyman_cli.tables.shapes import Labels
 from neyman_cli.tables.sheet import Sheet
@@ -57,13 +57,17 @@ def named_control(arms: Sequence[str]) -> int | None:
     return exact[0] if exact else partial[0] if len(partial) == 1 else None
 
 
+def given_control(arms: Sequence[str], control: str) -> int:
+    keys = list(map(label_key, arms))
+    if label_key(str(control)) not in keys:
+        raise NeymanError(f"--control '{control}' is not one of the arms: {listing(arms)}.")
+    return keys.index(label_key(str(control)))
+
+
 def control_index(sheet: Sheet, arms: Sequence[str], control: str | None) -> int:
     """Find the control, or take the first arm and say so."""
     if control is not None:
-        keys = [arm.casefold() for arm in arms]
-        if label_key(str(control)) not in keys:
-            raise sheet.error(f"--control '{control}' is not one of its arms: {listing(arms)}.")
-        return keys.index(label_key(str(control)))
+        return given_control(arms, control)
     index = named_control(arms)
     if index is None:
         sheet.notes.append(f"Took '{arms[0]}' as the control, the first arm in order. Choose another with --control.")

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from neyman_cli.arrays import Floats, Ints
+from neyman_cli.errors import NeymanError
 
 
 class Labels(NamedTuple):
@@ -53,6 +56,13 @@ class Log(Table):
     repeats: Repeats | None = None
     dropped: list[Dropped] = field(default_factory=list)
 
+    @property
+    def outcome(self) -> Floats:
+        """For the commands that take one outcome."""
+        if len(self.outcomes) > 1:
+            raise NeymanError("Give one --outcome here.")
+        return next(iter(self.outcomes.values()))
+
 
 @dataclass(frozen=True, kw_only=True)
 class PotentialOutcomes(Table):
@@ -71,6 +81,19 @@ class ArmSummary(Table):
     sd: Floats  # the sample sd; 0 where n is under 2
     binary: bool
     batch: Labels | None = None
+
+    def pooled(self, arm: int) -> tuple[int, float, float]:
+        """An arm's units, mean and sd over all batches. Under two units, the last two are NaN and 0."""
+        cells = (self.arm == arm) & (self.n > 0)
+        n, means, units = self.n[cells], self.mean[cells], int(self.n[cells].sum())
+        if units < 2:
+            return units, np.nan, 0.0
+        mean = float(np.average(means, weights=n))
+        return (
+            units,
+            mean,
+            float(np.sqrt(np.sum((n - 1) * self.sd[cells] ** 2 + n * (means - mean) ** 2) / (units - 1))),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

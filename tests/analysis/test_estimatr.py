@@ -42,7 +42,10 @@ CASES = {
     "blocks": ({"arm": "by_unit", "block": "district"}, "difference_in_means(y ~ by_unit, d, blocks = district)"),
     "pairs": ({"arm": "by_unit", "block": "pair"}, "difference_in_means(y ~ by_unit, d, blocks = pair)"),
     "pairs and blocks": ({"arm": "by_unit", "block": "mixed"}, "difference_in_means(y ~ by_unit, d, blocks = mixed)"),
-    "clusters": ({"arm": "by_village", "cluster": "village"}, "difference_in_means(y ~ by_village, d, clusters = village)"),
+    "clusters": (
+        {"arm": "by_village", "cluster": "village"},
+        "difference_in_means(y ~ by_village, d, clusters = village)",
+    ),
     "blocked clusters": (
         {"arm": "by_village", "cluster": "village", "block": "district"},
         "difference_in_means(y ~ by_village, d, clusters = village, blocks = district)",

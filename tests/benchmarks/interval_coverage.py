@@ -89,14 +89,20 @@ def two_arm_logs(text, outcome, runs, rng):
 def batch_logs(text, outcome, runs, rng):
     size = outcome.units // BATCHES
     sizes, time = (size,) * BATCHES, np.linspace(0, 1, outcome.units).reshape(BATCHES, size)
-    policy, history, ties = configure_policy(text, Problem(ARMS, sizes)), History(runs, ARMS, BATCHES), rng.random((runs, ARMS))
+    policy, history, ties = (
+        configure_policy(text, Problem(ARMS, sizes)),
+        History(runs, ARMS, BATCHES),
+        rng.random((runs, ARMS)),
+    )
     shares, arms, seen = [], [], []
     for batch in range(BATCHES):
         shares.append(policy.shares(history, beliefs.update(None, history), sizes[batch:], ties))
         edges = shares[-1].cumsum(axis=1)
         arms.append((rng.random((runs, size, 1)) * edges[:, None, -1:] >= edges[:, None, :]).sum(axis=2))
         seen.append(outcome.draw(rng, arms[-1] / (ARMS - 1), time[batch]))
-        history.add(Cells.of_units((np.arange(runs)[:, None] * ARMS + arms[-1]).ravel(), seen[-1].ravel(), (runs, ARMS)))
+        history.add(
+            Cells.of_units((np.arange(runs)[:, None] * ARMS + arms[-1]).ravel(), seen[-1].ravel(), (runs, ARMS))
+        )
     batch = Labels(np.repeat(np.arange(BATCHES), size), tuple(map(str, range(BATCHES))))
     for split, arm, y in zip(np.stack(shares, axis=1), np.hstack(arms), np.hstack(seen), strict=True):
         every = np.asfortranarray(split[batch.codes])
@@ -169,7 +175,9 @@ def main():
         for outcome in options.outcome or OUTCOMES:
             cell = study(design, outcome, options.runs, options.seed, options.looks)
             leader = f"{cell.winner:.1%}" if design in POLICIES else "-"
-            figures = f"{cell.coverage:.1%} | {cell.width:.3g} | {cell.withheld:.1%} | {leader} | {cell.ever_missed:.1%}"
+            figures = (
+                f"{cell.coverage:.1%} | {cell.width:.3g} | {cell.withheld:.1%} | {leader} | {cell.ever_missed:.1%}"
+            )
             print(f"| {design} | {outcome} | {figures} |", flush=True)
 
 

@@ -1,10 +1,11 @@
 """The next batch's split, with the beliefs behind it."""
 
-from neyman_cli.reporting.document import Document, Table
+from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.reporting.figures import count, number, percent
 from neyman_cli.results import Result, Row
 
 NAMED_ARMS = 4
+HEADLINE = Table("Shares of the next batch", ["Arm"], [])
 BELIEFS = {
     "given": "Beliefs are the given normal prior, updated with any outcomes.",
     "learned": "Beliefs are learned from comparisons within each batch, so a shift shared by all arms changes nothing. "
@@ -31,6 +32,10 @@ def describe(result: Result) -> Document:
         tables=[_table(rows)],
         method=[f"{BELIEFS[state['beliefs']]} Probabilities come from quadrature, and the seed only breaks ties."],
     )
+
+
+def headline(result: Result) -> dict[str, Figure]:
+    return {row["arm"]: percent(row["share"]) for row in result.rows}
 
 
 def _split(rows: list[Row]) -> str:

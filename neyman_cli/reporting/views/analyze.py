@@ -1,9 +1,11 @@
 """An analysis: the answer in plain words, then the figures behind it."""
 
 from neyman_cli.reporting.document import Document, Table
-from neyman_cli.reporting.figures import ABSENT, Figure, count, interval, number
-from neyman_cli.reporting.views.analyze_words import finding, level, method, signed_percent
+from neyman_cli.reporting.figures import ABSENT, Figure, count, interval, level, number, with_error
+from neyman_cli.reporting.views.analyze_words import finding, method, signed_percent
 from neyman_cli.results import Result, Row
+
+HEADLINE = Table("Effects", ["Contrast"], [], "Primary estimates, with standard errors in brackets.")
 
 
 def describe(result: Result) -> Document:
@@ -16,6 +18,15 @@ def describe(result: Result) -> Document:
         checks=result["checks"],
         method=method(result),
     )
+
+
+def headline(result: Result) -> dict[str, Figure]:
+    effects = {
+        f"{row['outcome']}: '{row['arm']}' minus '{row['control']}'": with_error(row["estimate"], row["std_error"])
+        for row in result.rows
+        if row["primary"]
+    }
+    return {"Estimator": Figure(result["method"]["estimator"]), "Units": count(result["input"]["used"]), **effects}
 
 
 def _outcome_tables(result: Result, outcome: str) -> list[Table]:
@@ -33,7 +44,14 @@ def _outcome_tables(result: Result, outcome: str) -> list[Table]:
 
 def _effects(result: Result, rows: list[Row]) -> Table:
     adjusted, has_lift = result["method"]["adjustment"], any(row["lift"] is not None for row in rows)
-    headers = ["Arm", "Effect", "Std. error", f"{level(result)} interval", "p", *["Adj. p"] * bool(adjusted)]
+    headers = [
+        "Arm",
+        "Effect",
+        "Std. error",
+        f"{level(result.options['alpha'])} interval",
+        "p",
+        *["Adj. p"] * bool(adjusted),
+    ]
     captions = [f"Each effect is the arm minus '{rows[0]['control']}'."]
     if has_lift:
         captions.append("Lift is the effect as a share of the control's mean.")
@@ -63,7 +81,7 @@ def _others(result: Result, outcome: str, rows: list[Row]) -> Table:
             )
     return Table(
         f"Other estimators on {outcome}",
-        ["Estimator", "Arm", "Effect", "Std. error", f"{level(result)} interval", "p"],
+        ["Estimator", "Arm", "Effect", "Std. error", f"{level(result.options['alpha'])} interval", "p"],
         [[row["estimator"], row["arm"], *_figures(row)] for row in others],
         " ".join(captions[:3]),
     )

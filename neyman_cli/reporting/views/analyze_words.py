@@ -1,7 +1,7 @@
 """An analysis in plain words, for a reader who has not met its estimators."""
 
 from neyman_cli.errors import listing
-from neyman_cli.reporting.figures import ABSENT, Figure, interval, number, percent
+from neyman_cli.reporting.figures import ABSENT, Figure, interval, level, number, percent
 from neyman_cli.results import Result, Row
 
 MAX_CAUSES = 5
@@ -25,10 +25,6 @@ LOOKS = {
     "any time": "The intervals hold however often you look.",
     "after each batch": "The intervals hold for a look after every planned batch.",
 }
-
-
-def level(result: Result) -> str:
-    return f"{100 * (1 - result.options['alpha']):.10g}%"
 
 
 def signed_percent(share: float | None) -> Figure:
@@ -67,7 +63,9 @@ def _one_contrast(result: Result, row: Row) -> str:
     if row["no_interval"]:
         gap = "" if row["estimate"] is None else f" The difference is {number(row['estimate'], sign=True)}."
         return f"There is no interval for '{arm}' against '{control}' on {outcome}: {row['no_interval']}.{gap}"
-    kind = f"{level(result)} interval" + (", allowing for several outcomes," if result["method"]["adjustment"] else "")
+    kind = f"{level(result.options['alpha'])} interval" + (
+        ", allowing for several outcomes," if result["method"]["adjustment"] else ""
+    )
     ends = f"{kind} {interval(row['adjusted_low'], row['adjusted_high'], error)}"
     if row["adjusted_low"] <= 0 <= row["adjusted_high"]:
         return (
@@ -103,7 +101,7 @@ def _several_contrasts(result: Result, rows: list[Row], winner: Row | None) -> s
 def _lead(result: Result, winner: Row) -> str:
     arm, control, outcome, error = winner["arm"], winner["control"], winner["outcome"], winner["std_error"]
     figures = (
-        f"{number(winner['estimate'], error, sign=True)} ({level(result)} interval "
+        f"{number(winner['estimate'], error, sign=True)} ({level(result.options['alpha'])} interval "
         f"{interval(winner['ci_low'], winner['ci_high'], error)}, allowing for its having been picked)"
     )
     if winner["beats_control"]:

@@ -5,6 +5,7 @@ from neyman_cli.reporting.figures import count, number, percent
 from neyman_cli.results import Result, Row
 
 FEW_RUNS = 500
+HEADLINE = Table("Regret as a share of uniform's", ["Policy"], [], "± is one standard error.")
 
 
 def describe(result: Result) -> Document:
@@ -27,6 +28,10 @@ def describe(result: Result) -> Document:
         ],
         conclusion=_conclusion(result["recommendation"]),
     )
+
+
+def headline(result: Result) -> dict[str, Figure]:
+    return {row["policy"]: _ratio(row) for row in result.rows}
 
 
 def units_in_batches(sizes: list[int]) -> str:

@@ -1,11 +1,12 @@
 """A simulation of two-arm designs: whether to adapt, and the figures behind that."""
 
-from neyman_cli.reporting.document import Document, Table
-from neyman_cli.reporting.figures import count, fixed, number, percent
+from neyman_cli.reporting.document import Document, Figure, Table
+from neyman_cli.reporting.figures import count, fixed, level, number, percent
 from neyman_cli.results import Result, Row
 
 FEW_RUNS = 200
 HEAVY_TAILS = 30  # a kurtosis at which a handful of units carry the variance
+HEADLINE = Table("Variance over a fair coin's", ["Design"], [], "Simulation errors are in brackets.")
 
 
 def describe(result: Result) -> Document:
@@ -22,6 +23,16 @@ def describe(result: Result) -> Document:
         ],
         conclusion=_conclusion(result),
     )
+
+
+def headline(result: Result) -> dict[str, Figure]:
+    units = result.options["units"][-1]
+    rows = (row for row in result.rows if row["units"] == units)
+    ratios = {
+        f"{row['design']}, {row['estimator']}": Figure(f"{_ratio(row['vs_coin'])} ({_ratio(row['vs_coin_se'])})")
+        for row in rows
+    }
+    return {"Units": count(units), **ratios}
 
 
 def _advice(result: Result) -> str:
@@ -97,10 +108,10 @@ def _population(result: Result) -> Table:
 
 
 def _designs(result: Result, units: int) -> Table:
-    level = f"{100 * (1 - result.options['alpha']):g}%"
     caption = (
         "vs coin and vs oracle compare the variance with that of a 50/50 and of the best fixed split under the same "
-        f"estimator; lower is better, and ± is the simulation's error. Width and Covers describe the {level} interval."
+        f"estimator; lower is better, and ± is the simulation's error. "
+        f"Width and Covers describe the {level(result.options['alpha'])} interval."
     )
     return Table(
         f"Designs at {units:,} units",

@@ -4,7 +4,7 @@ from typing import Any
 
 from neyman_cli.errors import listing
 from neyman_cli.reporting.document import Document, Table
-from neyman_cli.reporting.figures import count, interval, number, percent
+from neyman_cli.reporting.figures import count, interval, level, number, percent
 from neyman_cli.results import Result
 
 
@@ -100,10 +100,12 @@ def _effects_table(result: Result) -> Table:
         ]
         for row in result["estimates"]
     ]
-    level = f"{100 * (1 - result.options['alpha']):g}%"
     caption = "Each interval is valid at any time, however often you look."
     return Table(
-        f"Effects so far: arm minus {result['plan']['arms'][0]}", ["Arm", "Effect", f"{level} interval"], rows, caption
+        f"Effects so far: arm minus {result['plan']['arms'][0]}",
+        ["Arm", "Effect", f"{level(result.options['alpha'])} interval"],
+        rows,
+        caption,
     )
 
 

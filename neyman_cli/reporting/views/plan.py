@@ -7,6 +7,7 @@ from neyman_cli.results import Result, Row
 SPLITS = {"equal": "Equal", "neyman": "Neyman"}
 HEAVY_TAILS = 10  # a kurtosis at which a pilot's own range is too narrow
 ROUGH_RANGE = 2  # the high end over the low end
+HEADLINE = Table("Advised plans", ["Figure"], [])
 
 
 def describe(result: Result) -> Document:
@@ -18,13 +19,23 @@ def describe(result: Result) -> Document:
     )
 
 
+def headline(result: Result) -> dict[str, Figure]:
+    plan = _chosen(result)
+    return {
+        unit_noun(result).capitalize(): count(plan["units"]),
+        "Treated": percent(plan["p_treat"]),
+        "Effect": effect_figure(plan["effect"]),
+        "Power": _power(plan["power"], 1),
+    }
+
+
 def unit_noun(result: Result) -> str:
     return "clusters" if result.options.get("cluster") else "units"
 
 
-def solved_figure(result: Result, value: float | None) -> Figure:
+def _solved_figure(result: Result, value: float | None) -> Figure:
     """A value of the figure that the plan solved for."""
-    return {"units": count, "power": _power, "effect": _effect}[result["recommendation"]["solved_for"]](value)
+    return {"units": count, "power": _power, "effect": effect_figure}[result["recommendation"]["solved_for"]](value)
 
 
 def _chosen(result: Result) -> Row:
@@ -35,7 +46,7 @@ def _answer(result: Result) -> str:
     plan, (control, treated) = _chosen(result), result["arms"]
     size = f"{plan['units']:,} {unit_noun(result)}"
     split = f"{plan['control_units']:,} in '{control['arm']}' and {plan['treated_units']:,} in '{treated['arm']}'"
-    effect, power = _effect(plan["effect"]), _power(plan["power"])
+    effect, power = str(effect_figure(plan["effect"])), _power(plan["power"])
     if control["rate"] is not None:
         effect += f" (a rate of {_rate(treated['rate'])} against {_rate(control['rate'])})"
     return {
@@ -108,7 +119,7 @@ def _plans(result: Result) -> Table:
             percent(plan["p_treat"]),
             count(plan["units"]),
             *[number(plan["cost"])] * costs,
-            _effect(plan["effect"]),
+            effect_figure(plan["effect"]),
             _power(plan["power"], 1),
             *([_range(result, plan)] if result["pilot"] else []),
         ]
@@ -158,10 +169,10 @@ def _method(result: Result) -> list[str]:
 def _range(result: Result, plan: Row) -> Figure:
     name = result["recommendation"]["solved_for"]
     low, high = plan[f"{name}_low"], plan[f"{name}_high"]
-    return Figure(f"{solved_figure(result, low)} {'up' if high is None else f'to {solved_figure(result, high)}'}")
+    return Figure(f"{_solved_figure(result, low)} {'up' if high is None else f'to {_solved_figure(result, high)}'}")
 
 
-def _effect(value: float | None) -> Figure:
+def effect_figure(value: float | None) -> Figure:
     text = number(value, digits=3)
     return Figure(text.rstrip("0").rstrip(".")) if "." in text and "e" not in text else text
 
@@ -172,4 +183,4 @@ def _power(value: float | None, decimals: int = 0) -> Figure:
 
 
 def _rate(value: float) -> Figure:
-    return Figure(f"{_effect(100 * value)}%")
+    return Figure(f"{effect_figure(100 * value)}%")

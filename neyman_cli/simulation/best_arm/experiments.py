@@ -1,7 +1,7 @@
 """Run every policy through the same simulated experiments."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,8 @@ class Tally(NamedTuple):
     truth: Floats  # by arm, summed over runs
 
     def merge(self, other: "Tally") -> "Tally":
-        moments = (mine.merge(theirs) for mine, theirs in zip(self[:5], other[:5], strict=True))
-        return Tally(*moments, self.shares + other.shares, self.truth + other.truth)  # type: ignore[call-arg]
+        pairs: Any = zip(self, other, strict=True)
+        return Tally._make(mine.merge(theirs) if isinstance(mine, Moments) else mine + theirs for mine, theirs in pairs)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Experiments:
         problem, final = self.policies[0].problem, regret[:, -1]
         loss = final + problem.objective.weight * cumulative / sum(problem.batch_sizes)
         figures = regret, (final <= 0).astype(float), cumulative, final - final[0], loss[:, None] - loss
-        return Tally(*map(Moments.of, figures), shares, np.take_along_axis(truth, order, axis=1).sum(axis=0))  # type: ignore[call-arg]
+        return Tally._make([*map(Moments.of, figures), shares, np.take_along_axis(truth, order, axis=1).sum(axis=0)])
 
     def _run(self, policy: Policy, keys: Ints, truth: Floats, order: Ints) -> tuple[Floats, Floats, Floats]:
         problem, (runs, arms) = policy.problem, truth.shape

@@ -53,9 +53,8 @@ def _result(tally: Tally, index: int, policy: Policy, unit: float) -> Row:
     if index and regret[0] > 0:
         # The delta method on paired runs: the variance of own - ratio x uniform, from that of own - uniform.
         ratio = float(regret[index] / regret[0])
-        variance = (1 - ratio) * (error[index] ** 2 - ratio * error[0] ** 2) + ratio * tally.regret_gaps.error[
-            index
-        ] ** 2
+        gap_error = tally.regret_gaps.error[index]
+        variance = (1 - ratio) * (error[index] ** 2 - ratio * error[0] ** 2) + ratio * gap_error**2
         ratio_error = float(np.sqrt(max(variance, 0)) / regret[0])
     row = {
         "policy": policy.text,

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from neyman_cli.allocation.evidence import Frame, from_table, left_out
+from neyman_cli.allocation.evidence import Frame, from_table
 from neyman_cli.errors import NeymanError, check_range
 from neyman_cli.files import Destination, atomic_output, check_destination
 from neyman_cli.policies import DEFAULT_POLICY, Policy, configure_policy
@@ -23,6 +23,7 @@ from neyman_cli.simulation.best_arm.summary import summarise
 from neyman_cli.simulation.chunks import Runs
 from neyman_cli.sources import Data, source_name, source_options
 from neyman_cli.tables import ArmSummary, BeliefTable, Columns, Log, read_beliefs, read_experiment
+from neyman_cli.tables.dropped import left_out
 
 USUAL_STEPS = 600
 MAX_STEPS = 1_000_000

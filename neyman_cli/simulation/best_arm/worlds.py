@@ -32,14 +32,14 @@ class Batch(NamedTuple):
     """One batch of many runs."""
 
     keys: Ints
-    index: int
+    number: int  # from 0
     size: int
     shares: Floats
     truth: Floats
     seen: Floats  # each arm's units in earlier batches
 
     def stream(self, purpose: int) -> Ints:
-        return child_key(child_key(self.keys, [purpose]), [self.index])
+        return child_key(child_key(self.keys, [purpose]), [self.number])
 
     def counts(self) -> Floats:
         """Each unit draws its arm on its own."""

@@ -7,9 +7,10 @@ from scipy.special import ndtri
 
 from neyman_cli.arrays import Floats
 from neyman_cli.errors import NeymanError, listing
-from neyman_cli.imputation.recipe import ASSUMPTIONS, MAX_CELLS, Recipe, describe_dropped, impute_log
+from neyman_cli.imputation.recipe import ASSUMPTIONS, MAX_CELLS, Recipe, impute_log
 from neyman_cli.seeds import generator
 from neyman_cli.tables import ArmSummary, Log, PotentialOutcomes
+from neyman_cli.tables.dropped import left_out
 
 DEFAULT_SUMMARY_UNITS = 1_000_000  # at most
 
@@ -42,7 +43,7 @@ def both_outcomes(table: Log | ArmSummary | PotentialOutcomes, units: int | None
 
 
 def _from_log(log: Log, units: int, seed: int) -> Outcomes:
-    outcome = next(iter(log.outcomes.values()))
+    outcome = log.outcome
     present = ~np.isnan(outcome)
     arm, seen = log.arm[present], outcome[present]
     unordered = _is_monotone(arm) or _is_monotone(seen)
@@ -51,7 +52,7 @@ def _from_log(log: Log, units: int, seed: int) -> Outcomes:
     origin = f"Each unit's unseen outcome was imputed by the quantile method, assuming that {ASSUMPTIONS['quantile']}."
     origin += f" The trial was repeated to reach {units:,} units." * longer
     origin += " The file is sorted, so its rows were shuffled." * unordered
-    return Outcomes(imputed.values, origin, describe_dropped(imputed.dropped))
+    return Outcomes(imputed.values, origin, left_out(log))
 
 
 def _is_monotone(values: np.ndarray) -> bool:
@@ -63,12 +64,9 @@ def _from_summary(summary: ArmSummary, units: int, seed: int) -> Outcomes:
     normal = ndtri(ranks)
     values = np.empty((2, units))
     for arm, name in enumerate(summary.arms):
-        cells = (summary.arm == arm) & (summary.n > 0)
-        n, means, sds = summary.n[cells], summary.mean[cells], summary.sd[cells]
-        if n.sum() < 2:
-            raise NeymanError(f"{summary.source}: too few units. The arm '{name}' has {n.sum()} and needs at least 2.")
-        mean = np.average(means, weights=n)
-        sd = np.sqrt(np.sum((n - 1) * sds**2 + n * (means - mean) ** 2) / (n.sum() - 1))
+        n, mean, sd = summary.pooled(arm)
+        if n < 2:
+            raise NeymanError(f"{summary.source}: too few units. The arm '{name}' has {n} and needs at least 2.")
         values[arm] = ranks < mean if summary.binary else mean + sd * normal / normal.std()
     shape = "0/1 outcomes at each arm's rate" if summary.binary else "normal outcomes with each arm's mean and sd"
     return Outcomes(values, f"The summary was expanded to {shape}, assuming that {ASSUMPTIONS['quantile']}.", [])

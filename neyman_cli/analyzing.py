@@ -12,7 +12,7 @@ from neyman_cli.errors import NeymanError, listing
 from neyman_cli.results import Result
 from neyman_cli.sources import Data, as_file, source_options
 from neyman_cli.tables import ArmSummary, Columns, Log, read_experiment
-from neyman_cli.tables.labels import label_key
+from neyman_cli.tables.arms import control_first, given_control
 
 
 def analyze(
@@ -52,6 +52,7 @@ def analyze(
     }
     settings, columns = _filled(Settings, given), _filled(Columns, given)
     file = as_file(data)
+    table: Log | ArmSummary
     if file and str(file) != "-" and Path(file.path).is_dir():
         table, settings = _from_folder(Path(file.path), columns, settings)
     else:
@@ -102,9 +103,7 @@ def _from_folder(folder: Path, columns: Columns, settings: Settings) -> tuple[Lo
 
 
 def _with_control(log: Log, control: str) -> Log:
-    order = sorted(range(len(log.arms)), key=lambda code: label_key(log.arms[code]) != label_key(control))
-    if label_key(log.arms[order[0]]) != label_key(control):
-        raise NeymanError(f"There is no arm '{control}'. The arms are: {listing(log.arms)}.")
+    order = control_first(len(log.arms), given_control(log.arms, control))
     return replace(
         log,
         arms=tuple(log.arms[code] for code in order),

@@ -1,0 +1,103 @@
+"""A Document as a LaTeX file that compiles on its own. Its tables need only booktabs, longtable and array."""
+
+import re
+
+from neyman_cli.printable import one_line
+from neyman_cli.reporting.document import Document, Figure, Table
+
+PREAMBLE = r"""\documentclass{article}
+\usepackage[margin=2.5cm]{geometry}
+\usepackage{array,booktabs,iftex,longtable}
+\ifPDFTeX
+  \usepackage[T1]{fontenc}
+  % A letter that pdfLaTeX lacks is shown by its code. XeLaTeX and LuaLaTeX take all that their font has.
+  \newcommand\fallback[2]{\ifcsname u8:\detokenize{#1}\endcsname\else\DeclareUnicodeCharacter{#2}{[U+#2]}\fi}
+\else
+  \newcommand\fallback[2]{}
+\fi
+\setlength\parindent{0pt}
+\setlength\parskip{1ex}
+\raggedright
+"""
+ESCAPES = str.maketrans(
+    {
+        **{mark: "\\" + mark for mark in "&%$#_{}"},
+        **{mark: "{" + mark + "}" for mark in "[]*"},  # a line break takes these as its options
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "'": r"\textquotesingle{}",
+        '"': r"\textquotedbl{}",
+        "`": r"\textasciigrave{}",
+    }
+)
+HEADINGS = ("section", "subsection", "subsubsection")
+LINE_LETTERS = 100  # about what the page's width holds, in a small font
+COLUMN_GAP = 3  # letters
+UNBROKEN_LETTERS = 12
+
+
+def write(document: Document) -> str:
+    body = "\n\n".join(_blocks(document, 0))
+    fallbacks = "".join(
+        f"\\fallback{{{letter}}}{{{ord(letter):04X}}}\n" for letter in sorted(set(body)) if letter > "~"
+    )
+    return f"{PREAMBLE}{fallbacks}\\begin{{document}}\n\n{body}\n\n\\end{{document}}\n"
+
+
+def _blocks(document: Document, depth: int) -> list[str]:
+    def heading(title: str, level: int = depth + 1) -> str:
+        return f"\\{HEADINGS[level]}*{{{_escape(title)}}}"
+
+    blocks = [heading(document.title, depth), *map(_escape, document.finding)]
+    for table in document.tables:
+        blocks += [heading(table.title), _table(table), table.caption and f"{{\\small {_escape(table.caption)}\\par}}"]
+    sections = {
+        "Checks": [
+            f"\\textbf{{{_escape(row['status'])}}} {_escape(row['name'])}: {_escape(row['detail'])}"
+            for row in document.checks
+        ],
+        "Notes": list(map(_escape, document.notes)),
+        "Method": list(map(_escape, document.method)),
+        document.command_title: [f"\\texttt{{{_escape(document.command)}}}"] * bool(document.command),
+    }
+    blocks += ["\n\n".join([heading(title), *paragraphs]) for title, paragraphs in sections.items() if paragraphs]
+    return [*filter(None, blocks), *(block for part in document.parts for block in _blocks(part, depth + 1))]
+
+
+def _table(table: Table) -> str:
+    head, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in [table.headers, *table.rows])
+    opening = f"{{\\small\\begin{{longtable}}[l]{{@{{}}{_columns(table)}@{{}}}}"
+    return "\n".join([opening, r"\toprule", head, r"\midrule\endhead", *rows, r"\bottomrule", r"\end{longtable}}"])
+
+
+def _columns(table: Table) -> str:
+    """Natural widths if they fit the page. Else labels and headers wrap, in the room that the figures leave."""
+    columns = list(zip(table.headers, *table.rows, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    room = LINE_LETTERS - COLUMN_GAP * len(columns)
+    if sum(widths) <= room:
+        return "".join("r" if numeric else "l" for numeric in table.numeric)
+    needed = [
+        max(*map(len, cells), min(len(header), UNBROKEN_LETTERS)) + 1 if numeric else 0
+        for (header, *cells), numeric in zip(columns, table.numeric, strict=True)
+    ]
+    spare = max(room - sum(needed), UNBROKEN_LETTERS) / max(needed.count(0), 1)
+    return "".join(
+        f">{{\\ragged{'left' if need else 'right'}\\arraybackslash}}"
+        f"p{{{(need or min(width + 2, spare)) / LINE_LETTERS:.3f}\\linewidth}}"
+        for need, width in zip(needed, widths, strict=True)
+    )
+
+
+def _cell(text: str) -> str:
+    return re.sub(r"-(?=\d)", "$-$", _escape(text)) if isinstance(text, Figure) else _escape(text)
+
+
+def _escape(text: str) -> str:
+    # A null stands for a place to break a long word, since `one_line` leaves none in the text.
+    breakable = re.sub(rf"(\S{{{UNBROKEN_LETTERS}}})(?=\S{{4}})", "\\1\0", one_line(text))
+    return re.sub(r"([-,])(?=\1)", r"\1{}", breakable.translate(ESCAPES)).replace("\0", r"\allowbreak{}")

@@ -1,0 +1,37 @@
+"""The designs, policies and objectives that can be named."""
+
+from neyman_cli.reporting.document import Document, Table
+from neyman_cli.results import Result, Row
+
+KINDS = {
+    "design": "Designs: estimate the effect of one treatment (--design)",
+    "policy": "Policies: find the best of many arms (--policy)",
+    "objective": "Objectives: what a policy seeks (--objective)",
+}
+
+
+def describe(result: Result) -> Document:
+    return Document(
+        title="Methods",
+        finding=["Write a method as NAME, or as NAME:key=value,key=value."],
+        tables=[
+            Table(
+                title,
+                ["Name", "What it does"],
+                [line for row in result.rows if row["kind"] == kind for line in _lines(row)],
+            )
+            for kind, title in KINDS.items()
+        ],
+    )
+
+
+def _lines(method: Row) -> list[list[str]]:
+    remarks = [
+        *["Supported by simulation only."] * (method["evidence"] == "simulation only"),
+        *["Cannot run live."] * method["needs_truth"],
+    ]
+    lines = [[method["name"], " ".join([method["summary"], *remarks])]]
+    for parameter in method["parameters"]:
+        default = "" if parameter["default"] is None else f"{parameter['default']:g}"
+        lines.append([f"  :{parameter['name']}={default}", parameter["help"]])
+    return lines
