@@ -9,6 +9,8 @@ import sys
 def main() -> None:
     # Linear algebra here is on small matrices, where starting a thread pool costs more than it saves.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator keeps what it has freed, which adds a sixth to the peak on a large file.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Hunting for cycles among the libraries' long-lived objects, at import and at exit, is a fifth of a short run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)

@@ -70,7 +70,8 @@ def _by_promise(leader: Ints, gap: Floats, variance: Floats, signal: Floats, riv
     own = variance * signal * share / (1 + signal * share)
     both = own + np.array([0.3, 2.5])[:, None, None] * rivals
     squared = gap**2 / both
-    alone, as_partner = np.log(own / share / np.sqrt(both) / (1 + squared * (own / both))) - squared / 2
+    promise = np.log(own / share / np.sqrt(both) / (1 + squared * (own / both))) - squared / 2
+    alone, as_partner = promise - 0.01 * np.sqrt(squared)  # a gap that only breaks a tie is lost in its square
     as_partner[rows, leader] = -np.inf
     alone[rows, as_partner.argmax(axis=1)[:, None]] = 1e300
     alone[rows, leader] = np.inf
