@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SCHEMA = 1
+MAX_INDENTED_ROWS = 10_000  # indenting is several times slower, and nobody reads so many
 
 Row = dict[str, Any]
 
@@ -45,7 +46,8 @@ class Result:
         return plain({**head, **self.sections, "notes": self.notes, "failures": self.failures})
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), allow_nan=False, indent=2)
+        indent = 2 if len(self.rows) <= MAX_INDENTED_ROWS else None
+        return json.dumps(self.to_dict(), allow_nan=False, indent=indent)
 
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> "Result":
@@ -55,12 +57,12 @@ class Result:
 
 def plain(value: Any) -> Any:
     """The value as strict JSON can hold it: built-in types only, and None for a number that is not finite."""
-    if isinstance(value, str | int | None):
-        return value
+    if isinstance(value, dict):
+        return {key: item if type(item) is str else plain(item) for key, item in value.items()}
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, str | int | None):
+        return value
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return plain(value.tolist())

@@ -14,11 +14,12 @@ def as_csv(rows: list[Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row.get(name)) for name in names] for row in plain(rows))
+    writer.writerows(zip(*([_cell(row.get(name)) for row in rows] for name in names), strict=True))
     return text.getvalue()
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value)
-    return escape_formula(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return escape_formula(value)
+    value = plain(value)
+    return json.dumps(value) if isinstance(value, (bool, list, dict)) else value

@@ -12,7 +12,7 @@ STATUS_STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
 def as_terminal_text(document: Document, colour: bool = False) -> str:
     if not document.tables and not document.checks:  # scripts call some commands in loops, and rich is slow to load
-        return "".join(f"{printable(line)}\n" for line in document.finding)
+        return printable("\n".join([*document.finding, ""]))
     from rich.console import Console
 
     width = min(shutil.get_terminal_size().columns, MAX_WIDTH)

@@ -37,7 +37,9 @@ class DelimitedSheet(Sheet):
     ) -> dict[str, pa.ChunkedArray]:
         if not self.layout.sample and not any(self._records()):
             raise self.error("it has a header but no rows.")
-        as_text = dict.fromkeys(labels, LABEL) | dict.fromkeys([*numbers, *texts], pa.string())
+        words = [name for name in numbers if not any(re.search("[0-9]", cell) for cell in self._first_cells(name))]
+        as_text = dict.fromkeys(labels, LABEL) | dict.fromkeys(numbers, pa.string())
+        as_text |= dict.fromkeys(words, LABEL) | dict.fromkeys(texts, pa.string())
         mark = self.clues.given or ("." if self.clues.separator == "," else self.clues.seen)
         plain = {name for name in numbers if mark and self._starts_plain(name, mark)} - {*labels, *texts}
         try:
@@ -74,8 +76,11 @@ class DelimitedSheet(Sheet):
             raise self.error(f"it cannot be read as a table ({error}).") from None
 
     def _starts_plain(self, column: str, mark: str) -> bool:
+        return all(is_plain_number(cell, mark) for cell in self._first_cells(column))
+
+    def _first_cells(self, column: str) -> list[str]:
         index = self.header.index(column)
-        return all(is_plain_number(cell, mark) for row in self.layout.sample for cell in row[index : index + 1])
+        return [cell for row in self.layout.sample for cell in row[index : index + 1]]
 
     def _count_lines(self) -> int:
         counts = [(block.count(b"\n"), block.count(b"\r")) for block in self.text.blocks()]

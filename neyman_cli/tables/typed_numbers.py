@@ -24,12 +24,14 @@ def holds_words(sheet: Sheet, column: str) -> bool:
     cells = sheet.cells[column]
     if cells.type == pa.float64():
         return False
-    cells = _tidy(cells)
-    present = cells.filter(pc.invert(_is_one_of(cells, MISSING_NUMBERS)))
+    spellings, times = pc.value_counts(cells).flatten()
+    spellings = _tidy(spellings)
+    present = pc.invert(_is_one_of(spellings, MISSING_NUMBERS))
     numeric = pc.match_substring_regex(
-        _replace(present, CURRENCY, ""), "^[-+\u2212( ]*[0-9.,][0-9.,' ]*(e[-+]?[0-9]+)?[ %)]*$"
+        _replace(spellings, CURRENCY, ""), "^[-+\u2212( ]*[0-9.,][0-9.,' ]*(e[-+]?[0-9]+)?[ %)]*$"
     )
-    return 2 * (pc.sum(numeric).as_py() or 0) <= len(present)
+    numbers, rows = (pc.sum(times.filter(mask)).as_py() or 0 for mask in (pc.and_(present, numeric), present))
+    return 2 * numbers <= rows
 
 
 class _Column:

@@ -64,6 +64,13 @@ def threads(bench):
         compare(f"simulate, {job}", [*command, "--threads", 2], [*command, "--threads", 1], "one thread")
 
 
+def policies(bench):
+    """The default policy over ten batches; the ratio is the larger job's time over the smaller's."""
+    command = [NEYMAN, "simulate", *SCENARIO, "--policy", "rho-plus", "--reps", 10_000]
+    compare("10,000 runs", command, [*command, "--reps", 100_000], "100,000 runs")
+    compare("batches of 1,000", [*command, "--batch-size", 1000], [*command, "--batch-size", 10**6], "of 1,000,000")
+
+
 def cold(bench):
     """The README's first command; the ratio is its time with an empty compile cache over that with a warm one."""
     command, cache = [NEYMAN, "simulate", HERE.parents[1] / "sample_data/trial.csv"], str(bench.folder / "cache")
@@ -133,7 +140,7 @@ def live_costs(bench, rows):
         yield job, run_once([NEYMAN, job.partition(",")[0], folder, *options])
 
 
-SECTIONS = {section.__name__: section for section in (peers, designs, threads, cold, scaling, commands)}
+SECTIONS = {section.__name__: section for section in (peers, designs, threads, policies, cold, scaling, commands)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
