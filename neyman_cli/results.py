@@ -13,6 +13,20 @@ if TYPE_CHECKING:
 SCHEMA = 1
 MAX_INDENTED_ROWS = 10_000  # indenting is several times slower, and nobody reads so many
 
+MAIN_SECTIONS = {
+    "allocate": "allocation",
+    "analyze": "estimates",
+    "assign": "assignments",
+    "audit": "audit",
+    "export": "log",
+    "methods": "methods",
+    "plan": "plans",
+    "record": "outcomes",
+    "report": "rows",
+    **dict.fromkeys(("impute", "init", "status"), "arms"),
+    **dict.fromkeys(("simulate", "train"), "results"),
+}
+
 Row = dict[str, Any]
 
 
@@ -20,7 +34,7 @@ Row = dict[str, Any]
 class Result:
     command: str
     options: dict[str, Any]  # resolved, under the names of the command's options
-    sections: dict[str, Any]  # the body of the JSON; the first list in it is the main table
+    sections: dict[str, Any]  # the body of the JSON; `MAIN_SECTIONS` names its main table
     notes: list[str] = field(default_factory=list)  # what was assumed, merged or left out
     failures: list[str] = field(default_factory=list)  # checks that the user asked for and that failed
     version: str = __version__
@@ -31,7 +45,7 @@ class Result:
     @property
     def rows(self) -> list[Row]:
         """The main table."""
-        return next(section for section in self.sections.values() if isinstance(section, list))
+        return self["table" if "table" in self.sections else MAIN_SECTIONS[self.command]]
 
     def to_frame(self, section: str | None = None) -> "pd.DataFrame":
         """The main table, or the named section, as a DataFrame."""

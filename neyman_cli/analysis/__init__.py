@@ -30,6 +30,7 @@ def analyze_table(table: Log | ArmSummary, settings: Settings) -> Result:
     assignment, context, choice = _prepare(table, settings)
     log, family = assignment.log, _family(assignment)
     checks = [assignment_checks.sample_ratio(assignment, settings.split)]
+    checks += filter(None, [assignment_checks.fixed_split(assignment)])
     found: dict[str, list[Row]] = {name: [] for name in ("estimates", "winners", "attrition", "running")}
     notes, inventory, by_outcome = _notes(assignment, context, choice), Inventory(assignment), {}
     for sample in samples_of(assignment):

@@ -11,7 +11,7 @@ from neyman_cli.analysis.order import sorted_by
 from neyman_cli.arrays import Floats, Ints, Mask
 from neyman_cli.errors import NeymanError
 from neyman_cli.estimators.cells import cross
-from neyman_cli.estimators.tally import Periods, blocks, one_for_each, sum_by
+from neyman_cli.estimators.tally import BLOCK, Periods, blocks, one_for_each, sum_by
 from neyman_cli.tables.shapes import ArmSummary, Labels, Log
 
 SAME_PROBABILITY = 1e-9
@@ -27,6 +27,14 @@ class BatchCounts(NamedTuple):
     batch: Ints
     arm: Ints
     n: Floats
+
+    def p_of_same_shares(self) -> float:
+        """Pearson's test."""
+        batch, arm, n = self
+        sizes, counts = np.bincount(batch, n), np.bincount(arm, n)
+        statistic = n.sum() * ((n**2 / sizes[batch] / counts[arm]).sum() - 1)
+        freedom = (np.count_nonzero(sizes) - 1) * (np.count_nonzero(counts) - 1)
+        return float(chdtrc(freedom, max(statistic, 0.0))) if freedom else 1.0
 
 
 @dataclass(frozen=True)
@@ -76,10 +84,7 @@ class Assignment:
     @cached_property
     def shares_shift(self) -> bool:
         """Whether the arms' shares differ between batches by more than chance."""
-        batch, arm, n = self.by_batch
-        statistic = self.units * ((n**2 / self.batch_sizes[batch] / self.counts[arm]).sum() - 1)
-        freedom = (self.batches - 1) * (np.count_nonzero(self.counts) - 1)
-        return bool(freedom and chdtrc(freedom, max(statistic, 0.0)) < SHIFT_LEVEL)
+        return self.by_batch.p_of_same_shares() < SHIFT_LEVEL
 
     @cached_property
     def least(self) -> Floats:
@@ -150,6 +155,14 @@ class Assignment:
         points = min(self.points, self.units)
         sizes = np.diff(np.arange(points + 1) * self.units // points)
         return Periods(np.repeat(np.arange(points, dtype=np.uint8), sizes), points)
+
+    @cached_property
+    def by_period(self) -> Floats:
+        """The units of each arm in each of the `periods`."""
+        assert self.periods is not None
+        (codes, points), arms, arm = self.periods, len(self.arms), self.table.arm
+        cells = (codes[part] * np.intp(arms) + arm[part] for part in blocks(len(codes), max(points * arms, BLOCK)))
+        return sum((np.bincount(each, minlength=points * arms) for each in cells), np.zeros(1)).reshape(points, arms)
 
 
 def with_implied_batches(log: Log) -> Log:

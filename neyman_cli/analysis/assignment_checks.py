@@ -1,11 +1,11 @@
-"""Checks on how units were assigned: the sample ratio, the weights and repeated units."""
+"""Checks on how units were assigned: the sample ratio, a fixed split, the weights and repeated units."""
 
 from typing import Literal
 
 import numpy as np
 from scipy.special import betainc, ndtr
 
-from neyman_cli.analysis.assignment import Assignment
+from neyman_cli.analysis.assignment import Assignment, BatchCounts
 from neyman_cli.analysis.choice import SMALL_PROBABILITY, WEIGHTED
 from neyman_cli.arrays import Floats
 from neyman_cli.errors import NeymanError, listing
@@ -17,6 +17,7 @@ from neyman_cli.tables.shapes import Log
 FAIL_LEVEL, WARN_LEVEL = 0.001, 0.01
 SURELY_DRAWN = 5  # an arm that was due this many units should not be empty
 FEW_EFFECTIVE_UNITS = 10
+STRETCHES = 10
 
 Status = Literal["ok", "warn", "fail"]
 
@@ -98,6 +99,26 @@ def _weight_test(assignment: Assignment, log: Log, p_drawn: Floats, draws: np.nd
         return check("sample_ratio", "ok", f"Each arm's weights average about 1 ({p_text(p_value)}).")
     found = f"The weights of '{log.arms[worst]}' average {total[worst] / due[worst]:.3g}, not 1 ({p_text(p_value)})"
     return check("sample_ratio", status_of(p_value), f"{found}: the probabilities do not fit the draws.")
+
+
+def fixed_split(assignment: Assignment) -> Row | None:
+    """Test the assumption that stands in for probabilities and batches. Rare arms would upset the test."""
+    if assignment.p_drawn is not None or assignment.batches > 1 or not assignment.periods:
+        return None
+    common = assignment.by_period[:, assignment.counts >= SURELY_DRAWN * STRETCHES]
+    if common.shape[1] < 2:
+        return None
+    counts = np.array([part.sum(axis=0) for part in np.array_split(common, STRETCHES)])
+    stretch, arm = np.nonzero(counts)
+    p_value = BatchCounts(stretch, arm, counts[stretch, arm]).p_of_same_shares()
+    if status_of(p_value) == "ok":
+        return check("fixed_split", "ok", f"The arms' shares are steady along the file ({p_text(p_value)}).")
+    return check(
+        "fixed_split",
+        status_of(p_value),
+        f"The arms' shares change along the file ({p_text(p_value)}), so a trend could pass for an effect. "
+        "Name the periods with --batch, or the groups with --block or --cluster.",
+    )
 
 
 def weights(assignment: Assignment, effective: Floats, primary: str) -> Row:

@@ -12,7 +12,7 @@ from neyman_cli.analysis.weighted_fits import batched_at, hajek_contrasts
 from neyman_cli.arrays import Floats, Ints
 from neyman_cli.estimators.boundaries import any_time_interval
 from neyman_cli.estimators.estimate import undefined_is_nan
-from neyman_cli.estimators.tally import blocks, sum_by
+from neyman_cli.estimators.tally import sum_by
 from neyman_cli.results import Row, plain
 
 MAX_RUNNING_SERIES = 12
@@ -80,11 +80,7 @@ def allocation(assignment: Assignment) -> list[Row]:
         counts = np.bincount(look[batch] * arms + arm, n, points * arms).reshape(points, arms)
         labels = [table.batch.names[last] for last in np.flatnonzero(np.diff(look, append=points))]
     elif assignment.periods:
-        codes, points = assignment.periods
-        cells = (
-            codes[part] * np.intp(arms) + table.arm[part] for part in blocks(len(codes), max(points * arms, 2**14))
-        )
-        counts = sum((np.bincount(each, minlength=points * arms) for each in cells), np.zeros(1)).reshape(points, arms)
+        (codes, points), counts = assignment.periods, assignment.by_period
     else:
         return []
     sizes, chances = counts.sum(axis=1), assignment.log.probabilities if assignment.log else None

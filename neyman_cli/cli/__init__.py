@@ -14,7 +14,9 @@ def main() -> None:
     # Hunting for cycles among the libraries' long-lived objects, at import and at exit, is a fifth of a short run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Output for a file or a program is UTF-8 in any locale, so that labels and ids survive.
+    encoding = None if sys.stdout.isatty() else "utf-8"
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     from neyman_cli.cli.app import COMMANDS, build_app
 
     # Building only the command that was typed keeps start-up short.

@@ -12,12 +12,17 @@ from neyman_cli.sources import DataFile
 Item = TypeVar("Item")
 
 
+def file(path: str) -> DataFile:
+    """Help shows this function's name as the type."""
+    return DataFile(path)
+
+
 def file_argument(metavar: str, text: str) -> Any:
-    return typer.Argument(parser=DataFile, metavar=metavar, help=f"{text} `-` is standard input.", show_default=False)
+    return typer.Argument(parser=file, metavar=metavar, help=f"{text} `-` is standard input.", show_default=False)
 
 
 def file_option(*flags: str, text: str, panel: str | None = None) -> Any:
-    return typer.Option(*flags, parser=DataFile, metavar="FILE", help=text, rich_help_panel=panel)
+    return typer.Option(*flags, parser=file, metavar="FILE", help=text, rich_help_panel=panel)
 
 
 def output_option(text: str) -> Any:

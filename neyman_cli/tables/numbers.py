@@ -11,12 +11,13 @@ from neyman_cli.tables.sheet import Sheet
 MAX_MAGNITUDE = 1e60
 
 
-def read_numbers(sheet: Sheet, column: str) -> Floats:
+def read_numbers(sheet: Sheet, column: str, whole: bool = False) -> Floats:
+    """`whole` says that the column holds counts, which helps to tell a thousands mark."""
     cells = sheet.cells[column]
     if cells.type != pa.float64():
         from neyman_cli.tables.typed_numbers import parse_numbers
 
-        cells = parse_numbers(sheet, column)
+        cells = parse_numbers(sheet, column, whole)
     values = float_values(cells)
     largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
     if largest > MAX_MAGNITUDE:
@@ -26,8 +27,8 @@ def read_numbers(sheet: Sheet, column: str) -> Floats:
     return values
 
 
-def read_complete_numbers(sheet: Sheet, column: str, low: float = -np.inf) -> Floats:
-    values = read_numbers(sheet, column)
+def read_complete_numbers(sheet: Sheet, column: str, low: float = -np.inf, whole: bool = False) -> Floats:
+    values = read_numbers(sheet, column, whole)
     sheet.refuse_where(np.isnan(values), column, lambda row: "the value is missing, and every row needs one.")
     sheet.refuse_where(values < low, column, lambda row: f"{values[row]:g} is not allowed: the least is {low:g}.")
     return values

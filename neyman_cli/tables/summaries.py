@@ -76,7 +76,7 @@ def _read_arms(sheet: Sheet, column: str, min_arms: int, batch: Labels | None) -
 
 
 def _read_counts(sheet: Sheet, column: str) -> Ints:
-    values = read_complete_numbers(sheet, column, low=0)
+    values = read_complete_numbers(sheet, column, low=0, whole=True)
     faulty = (values != values.round()) | (values > MAX_COUNT)
     sheet.refuse_where(faulty, column, lambda row: f"{values[row]:g} is not a whole number up to {MAX_COUNT:g}.")
     return values.astype(np.int64)

@@ -15,8 +15,8 @@ from neyman_cli.tables.spellings import CURRENCY, MISSING_NUMBERS, NO, YES, numb
 Cells: TypeAlias = pa.ChunkedArray
 
 
-def parse_numbers(sheet: Sheet, column: str) -> Cells:
-    return _Column(sheet, column).parse()
+def parse_numbers(sheet: Sheet, column: str, whole: bool) -> Cells:
+    return _Column(sheet, column, whole).parse()
 
 
 def holds_words(sheet: Sheet, column: str) -> bool:
@@ -35,8 +35,8 @@ def holds_words(sheet: Sheet, column: str) -> bool:
 
 
 class _Column:
-    def __init__(self, sheet: Sheet, column: str) -> None:
-        self.sheet, self.column = sheet, column
+    def __init__(self, sheet: Sheet, column: str, whole: bool) -> None:
+        self.sheet, self.column, self.whole = sheet, column, whole
         self.raw = sheet.cells[column].cast(pa.string())
 
     def parse(self) -> Cells:
@@ -111,6 +111,8 @@ class _Column:
         if not marks or (marks == [","] and currency in ("$", "£")):
             return "."
         mark, (_, seen, separator) = marks[0], self.sheet.clues
+        if self.whole and len(marks) == 1 and _any(pc.match_substring_regex(cells, "[.,][0-9]*[1-9]")):
+            return "," if mark == "." else "."
         usual = "," if separator == ";" else "."
         beside_whole = _any(pc.match_substring_regex(cells, "^[+-]?[1-9][0-9]*$"))  # 980 and 1.250 suggest thousands
         if len(marks) == 1 and (mark == seen or (mark == usual and not seen and not beside_whole and not currency)):

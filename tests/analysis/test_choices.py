@@ -103,6 +103,7 @@ def test_each_check_notices_its_fault():
     faults = {
         "sample_ratio": (even.assign(p=0.6), "fail"),
         "attrition": (even.assign(outcome=even.outcome.mask((even.arm == 1) & (even.unit < 100))), "fail"),
+        "fixed_split": (even.assign(arm=even.arm.mask((even.unit > 500) & (even.unit % 4 == 0), 1)), "fail"),
         "repeated_units": (even.assign(unit=even.unit // 2), "fail"),
         "outlier": (even.assign(outcome=even.outcome.mask(even.unit == 7, 999)), "warn"),
         "weights": (even.assign(p=np.where(even.unit == 0, 0.01, 0.5)), "warn"),

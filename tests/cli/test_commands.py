@@ -69,6 +69,12 @@ def test_json_starts_with_its_head_and_equals_the_api():
     assert printed["estimates"] == neyman_cli.analyze(TRIAL).rows
 
 
+def test_piped_output_is_utf_8_in_any_locale():
+    log = "arm,outcome\ncontrol,1\ncontrol,2\ntraité,4\ntraité,6\n"
+    ascii_only = {"PYTHONIOENCODING": "ascii"}
+    assert "traité" in process("analyze", "-", "--format", "csv", input=log, environment=ascii_only).stdout
+
+
 def test_a_table_is_printed_as_csv_or_json():
     assert neyman("impute", TRIAL).stdout.startswith("unit,y_control,y_treatment")
     assert len(json_of("impute", TRIAL)["table"]) == 1000

@@ -154,9 +154,9 @@ def test_a_bad_result_file_is_refused(tmp_path, harm, cause):
     assert not (tmp_path / "page.html").exists()
 
 
-def test_a_result_that_powershell_saved_is_read(tmp_path):
-    (tmp_path / "wide.json").write_text(saved_text("plan"), encoding="utf-16")
-    assert read_result(tmp_path / "wide.json") == read_result(saved(tmp_path, "plan"))
+def test_a_result_with_sorted_keys_in_utf_16_is_the_same(tmp_path):
+    (tmp_path / "wide.json").write_text(json.dumps(json.loads(saved_text("plan")), sort_keys=True), encoding="utf-16")
+    assert read_result(tmp_path / "wide.json").rows == read_result(saved(tmp_path, "plan")).rows
 
 
 @pytest.mark.parametrize("job", ["batched", "effect", "policies", "allocation", "plan"])

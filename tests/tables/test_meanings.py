@@ -239,3 +239,9 @@ def test_written_tables_come_back_unchanged(tmp_path, name):
     if name == "out.csv":
         assert read_roster(tmp_path / name)[0] == ["@a", "'=b", "007"]
         assert pd.read_csv(tmp_path / name)["arm"].tolist() == ["-1", "'=SUM(A1)", arms[2]]
+
+
+@pytest.mark.parametrize("rows", ['a,"12,500",980\nb,"2,000","1,001"', "a;12.500;980\nb;2.000;1.001"])
+def test_a_count_cannot_have_decimals_so_its_mark_is_for_thousands(tmp_path, rows):
+    (tmp_path / "arms.csv").write_text(f"{rows[1].join(['arm', 'n', 'successes'])}\n{rows}\n")
+    assert read_experiment(tmp_path / "arms.csv", Columns()).n.tolist() == [12_500, 2000]
