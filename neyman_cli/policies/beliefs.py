@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman_cli.arrays import Floats, Mask
-from neyman_cli.estimators.guard import guarded_variance, pooled_kurtosis, sample_variance
+from neyman_cli.estimators.guard import shrunk_variance, pooled_kurtosis, sample_variance
 from neyman_cli.policies.history import History
 from neyman_cli.policies.problem import Beliefs
 
-PRIOR_STEPS = np.arange(7)  # the prior variance is 4^step times that of one batch's mean
+# The prior variance is 4^step times that of one batch's mean. A tighter one would write arms off on one batch's luck,
+# and gaps so small that they call for it cost little.
+PRIOR_STEPS = np.arange(2, 9)
 
 
 class Posterior(NamedTuple):
@@ -66,7 +68,10 @@ def _learn(history: History) -> Posterior:
 
 
 def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, Mask]:
-    """Each arm's guarded noise variance, the pooled one, and whether there is anything to learn from."""
+    """Each arm's noise variance, the pooled one, and whether there is anything to learn from.
+
+    Where events are rare, the arms that met them also look the noisiest. Unshrunk, that would count against the best.
+    """
     freedom = history.units - cells
     squares, fourths, units, all_freedom = (
         part.sum(axis=1, keepdims=True) for part in (history.squares, history.fourths, history.units, freedom)
@@ -79,7 +84,7 @@ def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, 
     informed = (pooled[:, 0] >= 1e-26) & n.any(axis=(1, 2))
     pooled[pooled < 1e-26] = 1
     own = sample_variance(history.squares, freedom)
-    return guarded_variance(own, freedom, pooled, pooled_kurtosis(squares, fourths, units)), pooled, informed
+    return shrunk_variance(own, freedom, pooled, pooled_kurtosis(squares, fourths, units)), pooled, informed
 
 
 def _solve(diagonals: Floats, links: Floats, score: Floats) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from neyman_cli.simulation.best_arm.kernels import fill_cells, fill_successes
 from neyman_cli.simulation.best_arm.pools import Pools
 from neyman_cli.simulation.streams import run_keys
 
+from benchmarks.learned_beliefs import regrets
 from command_line import SAMPLES, error_of, neyman
 
 
@@ -32,6 +33,12 @@ def test_the_published_figures():
 def test_the_default_beats_rho_with_many_arms():
     found = ratios(scenario="gumbel", arms=100, noise_var=0.2, policy=["rho", "rho-plus"], reps=1000)
     assert found["rho-plus"] < 0.8 * found["rho"]
+
+
+@pytest.mark.parametrize("world", [("rates", 30, 0.005, 1.0, 2000), ("revenue", 30, 0.05, 0.4, 2000)])
+def test_learning_the_prior_costs_little_where_events_are_rare(world):
+    told, learned = regrets(*world, ["rho-plus"], 1500)
+    assert learned < told + 10 < 70
 
 
 def test_large_batches_approach_the_gaussian_limit():
