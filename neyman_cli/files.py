@@ -34,12 +34,14 @@ def atomic_output(destination: Destination) -> Iterator[Path]:
 
 
 def check_destination(destination: Destination | None, inputs: Iterable[Data | None]) -> None:
-    """Refuse, before any work is done, an output that has no folder or that would replace an input."""
+    """Refuse, before any work is done, an output that has no folder or that would replace an input or a record."""
     if destination is None:
         return
     target = Path(destination).resolve()
     if not target.parent.is_dir():
         raise NeymanError(f"Cannot write {destination}: the folder {Path(destination).parent} does not exist.")
+    if target.name in EXPERIMENT_FILES and target.with_name("experiment.toml").exists():
+        raise NeymanError(f"Writing {destination} would overwrite an experiment's record. Choose another name.")
     for file in (as_file(data) for data in inputs if data is not None):
         if file and target.exists() and _is_read_from(target, str(file)):
             raise NeymanError(f"Writing {destination} would overwrite an input. Choose another name.")
@@ -48,6 +50,4 @@ def check_destination(destination: Destination | None, inputs: Iterable[Data | N
 def _is_read_from(target: Path, source: str) -> bool:
     if source == "-":
         return os.path.samestat(target.stat(), os.fstat(0))
-    if os.path.isdir(source):  # an experiment folder: reports may go there, but its own files are its record
-        return target.parent.samefile(source) and target.name in EXPERIMENT_FILES
     return os.path.exists(source) and target.samefile(source)

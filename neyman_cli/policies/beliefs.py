@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman_cli.arrays import Floats, Mask
-from neyman_cli.estimators.guard import shrunk_variance, pooled_kurtosis, sample_variance
+from neyman_cli.estimators.guard import pooled_kurtosis, sample_variance, shrunk_variance
 from neyman_cli.policies.history import History
 from neyman_cli.policies.problem import Beliefs
 

@@ -100,6 +100,11 @@ def test_no_output_replaces_an_input(tmp_path, command, option):
     assert log.read_bytes() == TRIAL.read_bytes()
 
 
+def test_no_output_replaces_the_record_of_any_experiment(tmp_path):
+    neyman_cli.init(tmp_path, arms=["a", "b"], units=10)
+    assert "experiment's record" in error_of("impute", TRIAL, "-o", tmp_path / "outcomes.csv")
+
+
 def test_a_failure_leaves_an_earlier_output_alone(tmp_path):
     (tmp_path / "result.json").write_text("earlier")
     error_of("analyze", TRIAL, "--outcome", "region", "-o", tmp_path / "result.json")

@@ -27,7 +27,7 @@ def test_uniform_regret_has_its_closed_form():
 def test_the_published_figures():
     """Che and Namkoong's Table 1, for ten arms and Gumbel noise of variance 1."""
     published = {"uniform": 1, "thompson": 0.701, "top-two": 0.687, "myopic": 0.665, "rho": 0.588}
-    assert ratios(scenario="gumbel", policy=list(published), reps=6000) == approx(published, abs=0.05)
+    assert ratios(scenario="gumbel", policy=list(published), reps=20_000) == approx(published, abs=0.05)
 
 
 def test_the_default_beats_rho_with_many_arms():

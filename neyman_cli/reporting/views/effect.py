@@ -71,7 +71,14 @@ def _conclusion(result: Result) -> str:
 
 def _cautions(result: Result) -> list[str]:
     cautions = [result["imputation"]] if result["imputation"] else []
-    last = result["population"][-1]
+    advice, last = result["recommendation"], result["population"][-1]
+    if advice["adapt"] and advice["interval_saving"] < 0.75 * advice["saving"]:
+        gain = f"only {percent(advice['interval_saving'], 0)} of the" if advice["interval_saving"] > 0 else "no"
+        cautions.insert(
+            0,
+            "The estimate gains that much, but its interval is cautious about the smaller arm. If you size the trial "
+            f"by the interval or by power, count on saving {gain} units.",
+        )
     if max(last["kurtosis0"] or 0, last["kurtosis1"] or 0) > HEAVY_TAILS:
         cautions.append("A few large outcomes carry the variance, so another sample could favour another split.")
     if result.options["reps"] < FEW_RUNS:

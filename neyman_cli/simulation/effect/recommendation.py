@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from scipy.special import ndtri
+
 from neyman_cli.designs import needs_truth, parse_design
 from neyman_cli.results import Row
 from neyman_cli.simulation.effect.population import Spreads, ratio
@@ -38,6 +40,7 @@ def recommend(rows: Sequence[Row], spreads: Spreads, alpha: float) -> Row:
         "units": rows[0]["units"],
         "saving": saving,
         "units_saved": round(saving * rows[0]["units"]) if best else None,
+        "interval_saving": _interval_saving(best, spreads, alpha) if best else None,
         "best_p": spreads.best_p,
         "best_fixed_saving": fixed_saving,
         "fixed_split_pays": fixed_saving >= WORTHWHILE_SAVING,
@@ -51,6 +54,12 @@ def _saving(t_var: float, spreads: Spreads) -> float:
     and the saving no longer rests on rho, which no trial can show.
     """
     return ratio(spreads.coin_t_var - t_var, 2 * (spreads.s0**2 + spreads.s1**2))
+
+
+def _interval_saving(row: Row, spreads: Spreads, alpha: float) -> float:
+    """The share of units saved for an interval as narrow as Welch's under a coin."""
+    usual_width = -2 * ndtri(alpha / 2) * math.sqrt(2 * (spreads.s0**2 + spreads.s1**2) / row["units"])
+    return 1 - (row["ci_width"] / usual_width) ** 2
 
 
 def _is(row: Row, design: str) -> bool:
