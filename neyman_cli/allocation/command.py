@@ -20,6 +20,7 @@ from neyman_cli.results import Result, Row
 from neyman_cli.sources import Data, source_name, source_options
 from neyman_cli.tables import ArmSummary, Columns, Log, read_beliefs, read_experiment
 from neyman_cli.tables.dropped import left_out
+from neyman_cli.tables.periods import with_some_batches
 
 USUAL_BATCHES_LEFT, USUAL_BATCH_SIZE = 3, 1000
 
@@ -49,7 +50,7 @@ def allocate(
         raise NeymanError("Name a log, a --beliefs file or, for a first batch, the --arms.")
     columns = Columns(arm, outcome or (), None, batch, control, p_treat, p_drawn)
     table = None if data is None else read_experiment(data, columns, (Log, ArmSummary), min_arms=1)
-    assert table is None or isinstance(table, Log | ArmSummary)
+    table = with_some_batches(table) if isinstance(table, Log) else table
     prior = None if beliefs is None else read_beliefs(beliefs)
     names, prior = arm_names(arms, table, prior)
     request = Request(names, (), policy, floor, objective, minimize, seed, prior)

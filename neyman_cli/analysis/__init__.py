@@ -7,6 +7,7 @@ import numpy as np
 
 from neyman_cli.analysis import assignment_checks, series
 from neyman_cli.analysis.assignment import Assignment, with_implied_batches, with_planned_probabilities
+from neyman_cli.analysis.attrition import lee_rows
 from neyman_cli.analysis.choice import NEED_PROBABILITIES, Choice, choose
 from neyman_cli.analysis.conditions import unmet
 from neyman_cli.analysis.estimates import estimate_rows, winner_of
@@ -14,7 +15,7 @@ from neyman_cli.analysis.fit import Context
 from neyman_cli.analysis.grouping import find_grouping
 from neyman_cli.analysis.inventory import Inventory
 from neyman_cli.analysis.looks import DEFAULT_PLANNED_UNITS, describe_looks, watches_units
-from neyman_cli.analysis.outcome_checks import lee_rows, outcome_checks, worst_of_each
+from neyman_cli.analysis.outcome_checks import outcome_checks, worst_of_each
 from neyman_cli.analysis.sample import samples_of
 from neyman_cli.analysis.settings import Settings
 from neyman_cli.errors import NeymanError, check_range
@@ -38,11 +39,11 @@ def analyze_table(table: Log | ArmSummary, settings: Settings) -> Result:
         notes += remarks
         found["estimates"] += rows
         found["winners"] += filter(None, [winner_of(rows, settings.minimize)])
-        found["attrition"] += lee_rows(sample)
+        found["attrition"] += lee_rows(sample, context.grouping)
         if len(found["running"]) < series.MAX_RUNNING_SERIES:
             found["running"] += series.running_estimates(sample, choice.primary, context)
         inventory.add(sample)
-        by_outcome[sample.name] = outcome_checks(sample)
+        by_outcome[sample.name] = outcome_checks(sample, context.grouping)
     checks += worst_of_each(by_outcome)
     checks.append(assignment_checks.weights(assignment, inventory.effective_units, choice.primary))
     if log and log.unit is not None:

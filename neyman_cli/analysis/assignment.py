@@ -2,39 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
 from neyman_cli.analysis.order import sorted_by
 from neyman_cli.arrays import Floats, Ints, Mask
 from neyman_cli.errors import NeymanError
 from neyman_cli.estimators.cells import cross
+from neyman_cli.estimators.shares import GroupCounts
 from neyman_cli.estimators.tally import BLOCK, Periods, blocks, one_for_each, sum_by
-from neyman_cli.tables.shapes import ArmSummary, Labels, Log
+from neyman_cli.tables.periods import batched_by_probabilities
+from neyman_cli.tables.shapes import ArmSummary, Log
 
 SAME_PROBABILITY = 1e-9
 MISSED_DRAWS = 2  # an arm that is absent where more draws were due counts as dropped
-SHIFT_LEVEL = 0.001
+MISSED_IN_A_ROW = 20  # the same without batches, where any stretch of rows could be the one
 MAX_POINTS = 100  # of a series over time
 MAX_POINT_CELLS = 50_000  # points x arms
-
-
-class BatchCounts(NamedTuple):
-    """The units of each arm in each batch that holds it."""
-
-    batch: Ints
-    arm: Ints
-    n: Floats
-
-    def p_of_same_shares(self) -> float:
-        """Pearson's test."""
-        batch, arm, n = self
-        sizes, counts = np.bincount(batch, n), np.bincount(arm, n)
-        statistic = n.sum() * ((n**2 / sizes[batch] / counts[arm]).sum() - 1)
-        freedom = (np.count_nonzero(sizes) - 1) * (np.count_nonzero(counts) - 1)
-        return float(chdtrc(freedom, max(statistic, 0.0))) if freedom else 1.0
 
 
 @dataclass(frozen=True)
@@ -68,39 +52,42 @@ class Assignment:
         return count if self.log is None or 2 * count <= self.units else 1
 
     @cached_property
-    def by_batch(self) -> BatchCounts:
+    def by_batch(self) -> GroupCounts:
         table = self.table
         if table.batch is None or self.batches == 1:
             drawn = np.flatnonzero(self.counts)
-            return BatchCounts(0 * drawn, drawn, self.counts[drawn])
-        cell, keys = cross(table.batch.codes, table.arm, len(self.arms))
-        n = sum_by(cell, len(keys), table.n if isinstance(table, ArmSummary) else None)
-        return BatchCounts(*np.divmod(keys[n > 0], len(self.arms)), n[n > 0])
+            return GroupCounts(0 * drawn, drawn, self.counts[drawn])
+        units = table.n if isinstance(table, ArmSummary) else None
+        return GroupCounts.of(table.batch.codes, table.arm, len(self.arms), units)
 
     @cached_property
     def batch_sizes(self) -> Floats:
-        return sum_by(self.by_batch.batch, self.batches, self.by_batch.n)
+        return sum_by(self.by_batch.group, self.batches, self.by_batch.n)
 
     @cached_property
     def shares_shift(self) -> bool:
         """Whether the arms' shares differ between batches by more than chance."""
-        return self.by_batch.p_of_same_shares() < SHIFT_LEVEL
+        return self.by_batch.shift
 
     @cached_property
     def least(self) -> Floats:
-        """Each arm's smallest probability. Where only the drawn arm's is known, a batch that lacks the arm means 0."""
+        """Each arm's smallest probability. Where only the drawn arm's is known, a long absence means 0."""
         if self.log is None or self.log.p_drawn is None:
             return np.ones(len(self.arms))
         if self.log.probabilities is not None:
             return self.log.probabilities.min(axis=0)
         least = np.ones(len(self.arms))
         np.minimum.at(least, self.log.arm, self.log.p_drawn)
+        if self.batches == 1 and self.periods:
+            now = np.arange(1, self.periods.size + 1)[:, None]
+            absent = (now - np.maximum.accumulate(now * (self.by_period > 0))).max(axis=0) * self.units / len(now)
+            return np.where(absent * least > MISSED_IN_A_ROW, 0.0, least)
         return np.where((self.units - self.offered) * least > MISSED_DRAWS, 0.0, least)
 
     @property
     def offered(self) -> Floats:
         """For each arm, the units in the batches that hold it."""
-        return sum_by(self.by_batch.arm, len(self.arms), self.batch_sizes[self.by_batch.batch])
+        return sum_by(self.by_batch.arm, len(self.arms), self.batch_sizes[self.by_batch.group])
 
     @property
     def smallest(self) -> float:
@@ -162,18 +149,14 @@ class Assignment:
         assert self.periods is not None
         (codes, points), arms, arm = self.periods, len(self.arms), self.table.arm
         cells = (codes[part] * np.intp(arms) + arm[part] for part in blocks(len(codes), max(points * arms, BLOCK)))
-        return sum((np.bincount(each, minlength=points * arms) for each in cells), np.zeros(1)).reshape(points, arms)
+        return sum((sum_by(each, points * arms) for each in cells), np.zeros(1)).reshape(points, arms)
 
 
 def with_implied_batches(log: Log) -> Log:
     """Where an arm was dropped and no column names batches, start one wherever the probabilities change."""
     if log.probabilities is None or (log.batch and len(log.batch.names) > 1) or log.probabilities.min() > 0:
         return log
-    codes = np.concatenate([[0], np.cumsum((log.probabilities[1:] != log.probabilities[:-1]).any(axis=1))])
-    if not 0 < 2 * len(log.arms) * codes[-1] < len(codes):
-        return log
-    note = f"An arm has probability 0 on some rows, so the {codes[-1] + 1:,} runs of equal probabilities are batches."
-    return replace(log, batch=Labels(codes, tuple(map(str, range(1, codes[-1] + 2)))), notes=[*log.notes, note])
+    return batched_by_probabilities(log)
 
 
 def with_planned_probabilities(log: Log, split: tuple[float, ...]) -> Log:

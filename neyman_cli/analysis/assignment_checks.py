@@ -5,11 +5,12 @@ from typing import Literal
 import numpy as np
 from scipy.special import betainc, ndtr
 
-from neyman_cli.analysis.assignment import Assignment, BatchCounts
+from neyman_cli.analysis.assignment import Assignment
 from neyman_cli.analysis.choice import SMALL_PROBABILITY, WEIGHTED
 from neyman_cli.arrays import Floats
 from neyman_cli.errors import NeymanError, listing
 from neyman_cli.estimators.estimate import undefined_is_nan
+from neyman_cli.estimators.shares import GroupCounts
 from neyman_cli.estimators.tally import one_for_each, sum_by
 from neyman_cli.results import Row
 from neyman_cli.tables.shapes import Log
@@ -110,7 +111,7 @@ def fixed_split(assignment: Assignment) -> Row | None:
         return None
     counts = np.array([part.sum(axis=0) for part in np.array_split(common, STRETCHES)])
     stretch, arm = np.nonzero(counts)
-    p_value = BatchCounts(stretch, arm, counts[stretch, arm]).p_of_same_shares()
+    p_value = GroupCounts(stretch, arm, counts[stretch, arm]).p_of_same_shares
     if status_of(p_value) == "ok":
         return check("fixed_split", "ok", f"The arms' shares are steady along the file ({p_text(p_value)}).")
     return check(

@@ -18,13 +18,38 @@ from neyman_cli.tables.shapes import Labels
 
 MAX_BLOCK_TERMS = 100
 MAX_NAMED_ARMS = 10
+NEGLIGIBLE_WIDENING = 1.05  # below it, intervals stay those that other software gives
 
 
 def fit_dim(sample: Sample, context: Context) -> Fit:
     grouping = context.grouping
-    if not isinstance(sample, UnitSample) or not (grouping.block or grouping.cluster):
-        found = dim.welch(sample.means, sample.spread)
-        return Fit(found.effect, found)
+    if isinstance(sample, UnitSample) and (grouping.block or grouping.cluster):
+        return _guarded(_grouped_dim(sample, grouping), sample)
+    found = dim.welch(sample.means, sample.spread)
+    return Fit(found.effect, found)
+
+
+def fit_lin(sample: UnitSample, context: Context) -> Fit:
+    return _guarded(_lin(sample, context.grouping), sample)
+
+
+@undefined_is_nan
+def _guarded(fit: Fit, sample: Sample) -> Fit:
+    """Widen the interval by as much as the variance guard widens Welch's, where that matters."""
+    spread = sample.spread
+    guarded, own = (each[1:] + each[0] for each in (spread.guarded / spread.n, spread.own / spread.n))
+    widening = np.sqrt(guarded / own)
+    widened = (widening > NEGLIGIBLE_WIDENING) & (spread.n[1:] > 1)
+    if not widened.any():
+        return fit
+    note = (
+        f"An arm has seen too little of the tail of {sample.name} to measure its own spread, so intervals are up to "
+        f"{widening[widened].max():.2f} times as wide as the standard error suggests."
+    )
+    return replace(fit, widening=np.where(widened, widening, 1.0), notes=[*fit.notes, note])
+
+
+def _grouped_dim(sample: UnitSample, grouping: Grouping) -> Fit:
     if grouping.block:
         return _within_blocks(sample, grouping, _strata(sample, grouping, sample.values, sample.origin))
     cluster, arms = sample.column(grouping.cluster), len(sample.log.arms)
@@ -33,46 +58,67 @@ def fit_dim(sample: Sample, context: Context) -> Fit:
     return Fit(found.effect, found, causes=[(lone[1:] | lone[0], "an arm has only one cluster")])
 
 
-def fit_lin(sample: UnitSample, context: Context) -> Fit:
-    grouping, arms = context.grouping, len(sample.log.arms)
+def _lin(sample: UnitSample, grouping: Grouping) -> Fit:
+    arms = len(sample.log.arms)
     covariates = {name: sample.column(column) for name, column in sample.log.covariates.items()}
     if grouping.block:
         strata = _strata(sample, grouping, sample.values, sample.origin)
         blocks = len(np.unique(strata.block))
         if blocks > MAX_BLOCK_TERMS or len(strata.block) < blocks * arms or strata.draws.min() < 4:
-            return _adjusted_within_blocks(sample, grouping, covariates)
-        covariates["the blocks"] = sample.column(grouping.block)
+            return _with_shared_slopes(sample, grouping, covariates, "The blocks are small or many")
     cluster = sample.column(grouping.cluster).codes if grouping.cluster else None
-    regressors = regressors_of(covariates, arms)
+    regressors = regressors_of(
+        covariates | ({"the blocks": sample.column(grouping.block)} if grouping.block else {}), arms
+    )
     regression = lin.Regression(sample.values, sample.origin, regressors, cluster, _p_drawn(sample, grouping))
     found, rank, exact = lin.lin(regression, sample.arm, arms)
-    notes = []
+    notes, blind = [], np.zeros(arms, bool)
     if (rank[rank > 0] < regressors.terms).any():
-        notes.append("Some covariates are collinear, at least within an arm. The regression left the repeats out.")
+        # An arm's own line says nothing about a level that the arm lacks.
+        blind = (rank < lin.rank_of(regression)) & (sample.sums.n > rank)
+        if blind.any() and not grouping.weighted:
+            return _with_shared_slopes(sample, grouping, covariates, "An arm lacks some values of the covariates")
+        notes.append("Some covariates are collinear. The regression left the repeats out.")
     if exact.any():
         notes.append(f"The covariates fit {exact.sum():,.0f} units exactly; those got their arm's residual variance.")
     cause = (
         f"an arm has too few {'units' if cluster is None else 'clusters'} for {regressors.terms - 1} covariate terms"
     )
-    return Fit(found.effect, found, causes=[(np.isnan(found.effect.std_error), cause)], notes=notes)
+    return Fit(
+        found.effect,
+        found,
+        causes=[
+            (np.isnan(found.effect.std_error), cause),
+            (blind[1:] | blind[0], "an arm lacks some values of the covariates"),
+        ],
+        notes=notes,
+    )
 
 
 @undefined_is_nan
-def _adjusted_within_blocks(sample: UnitSample, grouping: Grouping, covariates: dict[str, Floats | Labels]) -> Fit:
+def _with_shared_slopes(
+    sample: UnitSample, grouping: Grouping, covariates: dict[str, Floats | Labels], why: str
+) -> Fit:
     """One set of slopes for all arms, paid for in degrees of freedom and in variance."""
+    grouping = grouping._replace(block=grouping.block or Labels(np.zeros_like(sample.log.arm), ("all",)))
     regression = lin.Regression(sample.values, sample.origin, regressors_of(covariates))
     with_arms = regressors_of({**covariates, "the arms": Labels(sample.arm, sample.log.arms)})
-    values, slopes = lin.within_block_adjustment(regression, with_arms, sample.column(grouping.block).codes)
+    values, slopes, contrasts = lin.within_block_adjustment(regression, with_arms, sample.column(grouping.block).codes)
     fit = _within_blocks(sample, grouping, _strata(sample, grouping, values, 0.0))
     assert fit.contrasts is not None
     left = fit.effect.df - slopes
     effect = Estimate(fit.effect.estimate, fit.effect.std_error * fit.effect.df / left, left)
+    confounded = np.full(len(left), contrasts < np.count_nonzero(~np.isnan(effect.estimate)))
     return replace(
         fit,
         effect=effect,
         contrasts=fit.contrasts._replace(effect=effect),
-        causes=[*fit.causes, (left < 1, f"there are too few blocks for {slopes} covariate terms")],
-        notes=[*fit.notes, "With blocks this small or this many, lin fits one slope for all arms, within blocks."],
+        causes=[
+            *fit.causes,
+            (left < 1, f"there are too few draws for {slopes} covariate terms"),
+            (confounded, "the covariates give away the arm"),
+        ],
+        notes=[*fit.notes, f"{why}, so lin fits one set of slopes for all arms."],
     )
 
 

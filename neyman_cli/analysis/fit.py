@@ -23,5 +23,7 @@ class Fit:
     causes: list[tuple[Mask, str]] = field(default_factory=list)  # of contrasts that have no interval
     extras: dict[str, Floats] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    widening: Floats | float = 1.0  # of the interval, beyond its standard error
     shared_batches: Floats | None = None
+    cut_short: Mask | bool = False  # whether the pair missed a batch, as it would if it were stopped early
     information: Floats | None = None  # in units, where the contrast did not run for the whole experiment

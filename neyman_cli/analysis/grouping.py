@@ -27,7 +27,8 @@ def find_grouping(assignment: Assignment) -> Grouping:
     if cluster:
         _check_nested(log, cluster)
     if log.batch and assignment.batches > 1 and _batches_matter(assignment, log):
-        block = _crossed(block, log.batch) if block else log.batch
+        batch = _first_batches(cluster, log.batch) if cluster else log.batch
+        block = _crossed(block, batch) if block else batch
         notes.append(f"Arms are compared within each batch{' of each block' if log.block else ''}.")
     weighted = assignment.adaptive and (block is None or assignment.varies_within(block.codes))
     if weighted and block:
@@ -38,7 +39,7 @@ def find_grouping(assignment: Assignment) -> Grouping:
 def _batches_matter(assignment: Assignment, log: Log) -> bool:
     """Whether batches have to serve as blocks, because nothing else allows for shares that changed between them."""
     if log.cluster and log.batch and _straddler(log.cluster, log.batch.codes) is not None:
-        return False
+        return assignment.shares_shift if log.p_drawn is None else assignment.adaptive
     if log.block:
         return assignment.shares_shift if log.p_drawn is None else assignment.varies_within(log.block.codes)
     if log.p_drawn is None:
@@ -65,6 +66,13 @@ def _straddler(cluster: Labels, codes: Ints) -> str | None:
         if differs.any():
             return cluster.names[cluster.codes[part][differs.argmax()]]
     return None
+
+
+def _first_batches(cluster: Labels, batch: Labels) -> Labels:
+    """A cluster got its arm in the batch where it first appears."""
+    first = np.full(len(cluster.names), len(batch.names), batch.codes.dtype)
+    np.minimum.at(first, cluster.codes, batch.codes)
+    return batch._replace(codes=first[cluster.codes])
 
 
 def _crossed(block: Labels, batch: Labels) -> Labels:

@@ -18,16 +18,17 @@ def watches_units(settings: Settings, batches: int) -> bool:
 
 def interval_of(fit: Fit, assignment: Assignment, settings: Settings, alpha: float) -> Interval:
     looks = max(settings.planned_batches or 0, assignment.batches)
+    effect = fit.effect._replace(std_error=fit.effect.std_error * fit.widening)
     if watches_units(settings, assignment.batches):
         seen = assignment.units if fit.information is None else fit.information
-        return any_time_interval(fit.effect, alpha, seen / (settings.planned_units or DEFAULT_PLANNED_UNITS))
+        return any_time_interval(effect, alpha, seen / (settings.planned_units or DEFAULT_PLANNED_UNITS))
     if fit.shared_batches is None:
         progress = assignment.batches / looks
-        return any_time_interval(fit.effect, alpha, progress) if settings.sequential else interval(fit.effect, alpha)
-    plain, widened = interval(fit.effect, alpha), settings.sequential | (fit.shared_batches < looks)
+        return any_time_interval(effect, alpha, progress) if settings.sequential else interval(effect, alpha)
+    plain, widened = interval(effect, alpha), np.logical_or(settings.sequential, fit.cut_short)
     if not widened.any():
         return plain
-    return Interval._make(np.where(widened, looks_interval(fit.effect, alpha, fit.shared_batches, looks), plain))
+    return Interval._make(np.where(widened, looks_interval(effect, alpha, fit.shared_batches, looks), plain))
 
 
 def describe_looks(assignment: Assignment, settings: Settings) -> str:

@@ -1,6 +1,7 @@
 """The estimators that weight units by their probabilities, or compare them within batches, on a sample."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,10 +9,13 @@ from neyman_cli.analysis.fit import Context, Fit
 from neyman_cli.analysis.looks import watches_units
 from neyman_cli.analysis.sample import Sample, UnitSample
 from neyman_cli.arrays import Floats, Ints
+from neyman_cli.errors import listing
 from neyman_cli.estimators import aipw, batched, hajek, ht
 from neyman_cli.estimators.adaptive_weights import adaptively_weighted
 from neyman_cli.estimators.estimate import Contrasts, Estimate, contrasts_of, undefined_is_nan
 from neyman_cli.tables.covariates import regressors_of
+
+STRAY_BATCH = 0.05  # of the mean size; that a smaller batch lacks an arm means nothing
 
 
 def hajek_contrasts(sample: Sample, sums: hajek.HajekSums) -> Contrasts:
@@ -64,7 +68,16 @@ def batched_at(sample: Sample, context: Context, look: Ints, kept: int | slice) 
 
 
 def fit_batched(sample: Sample, context: Context) -> Fit:
-    return batched_at(sample, context, np.zeros(sample.assignment.batches, int), 0)
+    batches, cells = sample.assignment.batches, sample.batch_cells
+    fit, sizes = batched_at(sample, context, np.zeros(batches, int), 0), np.bincount(cells.group, cells.n, batches)
+    due = max(context.settings.planned_batches or 0, batches) - np.count_nonzero(sizes < STRAY_BATCH * sizes.mean())
+    assert fit.shared_batches is not None
+    cut_short = (fit.shared_batches < due) & (fit.shared_batches > 0)
+    names = listing((f"'{sample.assignment.arms[code + 1]}'" for code in np.flatnonzero(cut_short)), most=8)
+    note = (
+        f"The interval is widened for {names}: the arm or the control missed a batch, perhaps because of its results."
+    )
+    return replace(fit, cut_short=cut_short, notes=[note] if names and not context.settings.sequential else [])
 
 
 def _draws(sample: UnitSample) -> aipw.Draws:

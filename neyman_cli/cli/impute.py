@@ -5,6 +5,7 @@ import typer
 
 from neyman_cli.cli.options import (
     Arm,
+    Batch,
     Control,
     Covariates,
     Outcome,
@@ -39,6 +40,7 @@ def impute(
     arm: Arm = None,
     outcome: Outcome = None,
     unit: Unit = None,
+    batch: Batch = None,
     control: Control = None,
     covariates: Covariates = None,
     p_treat: PTreat = None,

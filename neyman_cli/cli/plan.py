@@ -4,6 +4,7 @@ import typer
 
 from neyman_cli.cli.options import (
     Arm,
+    Batch,
     Control,
     Outcome,
     PDrawn,
@@ -36,6 +37,7 @@ def plan(
     arm: Arm = None,
     outcome: Outcome = None,
     outcomes: Annotated[str | None, column_option("Each arm's potential outcome, control first.", "A,B")] = None,
+    batch: Batch = None,
     control: Control = None,
     treatment: Annotated[str | None, column_option("The arm to plan for, if the pilot has several.", "LABEL")] = None,
     cluster: Annotated[str | None, column_option("Whole clusters are assigned: count them as the units.")] = None,

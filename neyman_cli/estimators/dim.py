@@ -64,7 +64,7 @@ def bell_mccaffrey(trace: Floats, squares: Floats) -> Floats:
 
 @undefined_is_nan
 def blocked(strata: Strata, arms: int, of_clusters: bool) -> Contrasts:
-    """Blocks weigh by their size. Where one has a single draw of an arm, the variance is that between blocks."""
+    """Blocks weigh by their size. One with a single draw of an arm shows its variance only by how far it strays."""
     own, control = beside_control(strata.block, strata.arm)
     contrast = strata.arm[own] - 1
 
@@ -77,12 +77,16 @@ def blocked(strata: Strata, arms: int, of_clusters: bool) -> Contrasts:
     difference = strata.mean[own] - strata.mean[control]
     estimate = np.where(blocks > 0, total(share * difference), np.nan)
 
-    control_part = total(share**2 * strata.variance[control])
-    within = control_part + total(share**2 * strata.variance[own])
-    within_df = total(strata.draws[own] + strata.draws[control] - 2)
-    scaled = difference * share * blocks[contrast] if of_clusters else difference
-    between = np.where(blocks > 1, total((scaled - estimate[contrast]) ** 2) / (blocks * (blocks - 1)), np.nan)
-
-    paired = total(1.0 * (np.minimum(strata.draws[own], strata.draws[control]) < 2)) > 0
-    effect = Estimate(estimate, np.sqrt(np.where(paired, between, within)), np.where(paired, blocks - 1, within_df))
-    return Contrasts(effect, total(share * strata.mean[control]), np.where(paired, between / 2, control_part))
+    single = np.minimum(strata.draws[own], strata.draws[control]) < 2
+    singles, stray = total(1.0 * single), share**2 * (difference - estimate[contrast]) ** 2 / (1 - share)
+    if of_clusters:  # matched pairs of clusters have the variance of Imai, King and Nall
+        pairs = blocks[contrast]
+        paired = (share * difference - estimate[contrast] / pairs) ** 2 * pairs / (pairs - 1)
+        stray = np.where(singles[contrast] == pairs, paired, stray)
+    between = np.where((blocks > 1) | (singles == 0), total(np.where(single, stray, 0.0)), np.nan)
+    control_part, own_part = (total(np.where(single, 0.0, share**2 * strata.variance[side])) for side in (control, own))
+    within, within_df = control_part + own_part, total(~single * (strata.draws[own] + strata.draws[control] - 2))
+    mixed_df = (within + between) ** 2 / (within**2 / within_df + between**2 / singles)
+    df = np.select([singles == 0, singles == blocks], [within_df, blocks - 1], mixed_df)
+    effect = Estimate(estimate, np.sqrt(within + between), df)
+    return Contrasts(effect, total(share * strata.mean[control]), control_part + between / 2)

@@ -67,6 +67,11 @@ def lin(regression: Regression, arm: Ints, arms: int) -> Adjusted:
     return Adjusted(found._replace(effect=found.effect._replace(df=df)), rank, exact)
 
 
+def rank_of(regression: Regression) -> int:
+    """The number of independent terms, over all arms."""
+    return len(_fit(regression, np.arange(len(regression.values))).coefficients)
+
+
 def predictions(regression: Regression, rows: Ints) -> tuple[Floats, int]:
     """What a line through `rows` predicts for every row, minus the origin, and the line's rank."""
     line, every = _fit(regression, rows), np.arange(len(regression.values))
@@ -140,10 +145,11 @@ def _by_cluster_size(rows: Ints, cluster: Ints) -> Iterator[tuple[int, Ints]]:
         yield int(size), rows[order[(starts[sizes == size, None] + np.arange(size)).ravel()]]
 
 
-def within_block_adjustment(regression: Regression, with_arms: Regressors, block: Ints) -> tuple[Floats, int]:
-    """The outcomes less what the covariates predict within blocks, and the number of slopes that this took.
+def within_block_adjustment(regression: Regression, with_arms: Regressors, block: Ints) -> tuple[Floats, int, int]:
+    """The outcomes less what the covariates predict within blocks, the number of slopes that this took, and the
+    number of contrasts between arms that neither blocks nor covariates give away.
 
-    For blocks too small for a line in each arm. `with_arms` holds the covariates and then the arm.
+    For data too thin for a line in each arm. `with_arms` holds the covariates and then the arm.
     """
     rows, values = np.arange(len(block)), regression.values - regression.origin
     sizes = np.maximum(sum_by(block, int(block.max()) + 1), 1.0)
@@ -160,4 +166,5 @@ def within_block_adjustment(regression: Regression, with_arms: Regressors, block
     slopes = (basis @ (moments @ basis) / len(rows))[:terms]
     for some, matrix in regression.regressors.in_blocks(rows):
         values[some] -= slopes @ matrix
-    return values, whitening(within[:terms, :terms]).shape[1]
+    taken = whitening(within[:terms, :terms]).shape[1]
+    return values, taken, basis.shape[1] - taken

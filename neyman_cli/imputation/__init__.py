@@ -12,6 +12,7 @@ from neyman_cli.sources import Data, source_options
 from neyman_cli.tables import Columns, Labels, Log, read_log, write_table
 from neyman_cli.tables.dropped import dropped_rows, left_out
 from neyman_cli.tables.logs import select_rows
+from neyman_cli.tables.periods import balanced_over_batches
 from neyman_cli.tables.potential import is_outcome_column, outcome_column_name
 from neyman_cli.tables.writing import TableResult, check_table_suffix
 
@@ -32,6 +33,7 @@ def impute(
     arm: str | None = None,
     outcome: str | None = None,
     unit: str | None = None,
+    batch: str | None = None,
     control: str | None = None,
     covariates: Sequence[str] = (),
     p_treat: str | None = None,
@@ -44,15 +46,13 @@ def impute(
     if output is not None:
         check_table_suffix(output)
         check_destination(output, [data])
-    columns = Columns(
-        arm, outcome or (), unit, control=control, p_treat=p_treat, p_drawn=p_drawn, covariates=covariates
-    )
-    log = read_log(data, columns)
+    columns = Columns(arm, outcome or (), unit, batch, control, p_treat=p_treat, p_drawn=p_drawn, covariates=covariates)
+    log = balanced_over_batches(read_log(data, columns))
     imputed = impute_log(log, recipe)
     table = _table(log, imputed)
     if output is not None:
         write_table(output, table)
-    options = {**source_options(data), **log.columns, **asdict(recipe), "batch": None, "effect": effects or None}
+    options = {**source_options(data), **log.columns, **asdict(recipe), "effect": effects or None}
     sections = {
         "arms": [
             {"arm": name, "column": outcome_column_name(name, log.arms), "mean": values.mean(), "sd": values.std()}

@@ -31,6 +31,7 @@ def plan(
     arm: str | None = None,
     outcome: str | None = None,
     outcomes: Sequence[str] = (),
+    batch: str | None = None,
     control: str | None = None,
     treatment: str | None = None,
     cluster: str | None = None,
@@ -49,7 +50,7 @@ def plan(
     options: dict[str, Any] = source_options(data)
     notes, pilot = [], None
     if data is None:
-        if any([arm, outcome, outcomes, control, treatment, cluster, p_treat, p_drawn]):
+        if any([arm, outcome, outcomes, batch, control, treatment, cluster, p_treat, p_drawn]):
             raise NeymanError("The options that name columns and arms need a pilot file.")
         seen = rates[-1] - rates[0] if rates else 0.0
         if seen and effect is None and power is None:  # two rates state an effect; a pilot only estimates one
@@ -57,11 +58,12 @@ def plan(
     else:
         from neyman_cli.planning.pilots import summarise_pilot
         from neyman_cli.tables import ArmSummary, Columns, Log, PotentialOutcomes, read_experiment
+        from neyman_cli.tables.periods import balanced_over_batches
 
-        columns = Columns(arm, outcome or (), None, None, control, p_treat, p_drawn, None, cluster, outcomes=outcomes)
-        table = read_experiment(data, columns, (Log, ArmSummary, PotentialOutcomes))
+        columns = Columns(arm, outcome or (), None, batch, control, p_treat, p_drawn, None, cluster, outcomes=outcomes)
+        table = balanced_over_batches(read_experiment(data, columns, (Log, ArmSummary, PotentialOutcomes)))
         pilot = summarise_pilot(table, treatment)
-        used = {name: column for name, column in table.columns.items() if name not in ("unit", "batch")}
+        used = {name: column for name, column in table.columns.items() if name != "unit"}
         options |= used | {"treatment": pilot.treated.arm}
         notes, seen = table.notes + pilot.notes, pilot.treated.mean - pilot.control.mean
 

@@ -38,6 +38,7 @@ HEADINGS = ("section", "subsection", "subsubsection")
 LINE_LETTERS = 100  # about what the page's width holds, in a small font
 COLUMN_GAP = 3  # letters
 UNBROKEN_LETTERS = 12
+ROWS_ON_A_PAGE = 30
 
 
 def write(document: Document) -> str:
@@ -69,18 +70,21 @@ def _blocks(document: Document, depth: int) -> list[str]:
 
 
 def _table(table: Table) -> str:
+    """A table that may run over pages has fixed widths, since longtable needs a second run to find natural ones."""
     head, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in [table.headers, *table.rows])
-    opening = f"{{\\small\\begin{{longtable}}[l]{{@{{}}{_columns(table)}@{{}}}}"
-    return "\n".join([opening, r"\toprule", head, r"\midrule\endhead", *rows, r"\bottomrule", r"\end{longtable}}"])
-
-
-def _columns(table: Table) -> str:
-    """Natural widths if they fit the page. Else labels and headers wrap, in the room that the figures leave."""
     columns = list(zip(table.headers, *table.rows, strict=True))
-    widths = [max(map(len, column)) for column in columns]
-    room = LINE_LETTERS - COLUMN_GAP * len(columns)
-    if sum(widths) <= room:
-        return "".join("r" if numeric else "l" for numeric in table.numeric)
+    widths, room = [max(map(len, column)) for column in columns], LINE_LETTERS - COLUMN_GAP * len(columns)
+    if sum(widths) <= room and len(rows) <= ROWS_ON_A_PAGE:
+        kind, layout, repeat = "tabular", "".join("r" if numeric else "l" for numeric in table.numeric), ""
+    else:
+        kind, layout, repeat = "longtable", _fixed_columns(table, widths, room), r"\endhead"
+    opening = f"{{\\small\\begin{{{kind}}}{'[l]' * bool(repeat)}{{@{{}}{layout}@{{}}}}"
+    return "\n".join([opening, r"\toprule", head, rf"\midrule{repeat}", *rows, r"\bottomrule", rf"\end{{{kind}}}}}"])
+
+
+def _fixed_columns(table: Table, widths: list[int], room: int) -> str:
+    """Labels and headers wrap, in the room that the figures leave."""
+    columns = zip(table.headers, *table.rows, strict=True)
     needed = [
         max(*map(len, cells), min(len(header), UNBROKEN_LETTERS)) + 1 if numeric else 0
         for (header, *cells), numeric in zip(columns, table.numeric, strict=True)

@@ -10,6 +10,7 @@ from neyman_cli.results import Result
 from neyman_cli.simulation.chunks import Runs
 from neyman_cli.sources import Data, source_options
 from neyman_cli.tables import ArmSummary, Columns, Log, PotentialOutcomes, read_experiment
+from neyman_cli.tables.periods import balanced_over_batches
 from neyman_cli.tables.writing import check_table_suffix
 
 GOAL_OPTIONS = {
@@ -71,6 +72,7 @@ def simulate(
     if (goal or ("effect" if len(table.arms) == 2 else "best-arm")) == "effect":
         from neyman_cli.simulation.effect import simulate_effect
 
+        table = balanced_over_batches(table)
         result = simulate_effect(table, runs, minimize=minimize, log_out=log_out, **given["effect"])
     else:
         from neyman_cli.simulation.best_arm import simulate_best_arm

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from neyman_cli.arrays import Ints
 from neyman_cli.tables.labels import read_labels, relabel
 from neyman_cli.tables.shapes import Labels
 from neyman_cli.tables.sheet import Sheet
@@ -13,6 +14,7 @@ DATE_ORDERS = ("day-first", "month-first")
 
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?")
+_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 _MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
 )
@@ -21,16 +23,34 @@ _NAMED_MONTH = re.compile(rf"(?=.*\d)([a-z]{{3,9}},? )?[\d\W]*(st|nd|rd|th)? ?({
 
 def read_batches(sheet: Sheet, column: str) -> Labels:
     batch = read_labels(sheet, column)
-    if any(pattern.match(name) for name in batch.names for pattern in (_YEAR_LAST, _YEAR_FIRST, _NAMED_MONTH)):
+    if any(map(_is_date, batch.names)):
         return _by_date(sheet, column, batch)
-    if len({re.sub(r"-?[\d.]+", "", name.casefold()) for name in batch.names}) <= 1:
-        return batch  # numbered, and so in natural order already
+    years = [_YEAR.search(name) for name in batch.names]
+    if (
+        not any(map(_NAMED_MONTH.match, batch.names))
+        and len({re.sub(r"-?[\d.]+", "", name.casefold()) for name in batch.names}) <= 1
+    ):
+        if not all(years):
+            return batch  # numbered, and so in natural order already
+        by_year = np.argsort([year[0] for year in years if year], kind="stable")  # Q4 2023 comes before Q1 2024
+        return _reordered(batch, by_year)
     if all(len(name) == 1 for name in batch.names):
         return batch
     codes, first_rows = np.unique(batch.codes, return_index=True)
     order = codes[codes >= 0][np.argsort(first_rows[codes >= 0])]
     sheet.notes.append(f"Took the batches of '{column}' in the order in which they first appear.")
+    return _reordered(batch, order)
+
+
+def _reordered(batch: Labels, order: Ints) -> Labels:
     return relabel(batch, np.argsort(order), [batch.names[code] for code in order])
+
+
+def _is_date(name: str) -> bool:
+    """Not so `Dec-23` or `Jan 5`, whose year is unknown."""
+    if _NAMED_MONTH.match(name):
+        return bool(_YEAR.search(name)) or len(re.findall(r"\d+", name)) > 1
+    return bool(_YEAR_LAST.match(name) or _YEAR_FIRST.match(name))
 
 
 def _by_date(sheet: Sheet, column: str, batch: Labels) -> Labels:

@@ -40,4 +40,10 @@ def arrow_texts(texts: Sequence[str]) -> pa.Array:
 
 def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Cells of any type as text, empty where they are null."""
-    return cells.cast(pa.string()).fill_null(arrow_texts([""])[0])
+    text = cells.cast(pa.string())
+    if pa.types.is_floating(cells.type):  # Arrow would spell an id of eleven digits with an exponent
+        import pyarrow.compute as pc
+
+        digits = cells.cast(pa.int64(), safe=False)
+        text = pc.if_else(pc.equal(digits.cast(cells.type, safe=False), cells), digits.cast(pa.string()), text)
+    return text.fill_null(arrow_texts([""])[0])

@@ -23,6 +23,7 @@ class DelimitedSheet(Sheet):
         super().__init__(text.name, header.names)
         self.layout = header
         self.text = text
+        self.notes += filter(None, [header.note])
         if header.separator == " ":
             self.text = Text(text.name, "".join(map(squeeze_spaces, text.lines())).encode())
         seen = decimal_mark_in(cell for row in header.sample for cell in row[:100])
@@ -103,6 +104,11 @@ class DelimitedSheet(Sheet):
 
     def _check_records(self) -> None:
         for line, fields in self._records(strict=True):
+            if any(self._swallows_rows(cell, index) for index, cell in enumerate(fields) if "\n" in cell):
+                raise NeymanError(
+                    f"{self.name}, line {line}: a quotation mark opens a cell that takes in the rows after it. "
+                    "Remove the stray marks, such as ditto marks."
+                )
             if len(fields) != len(self.header):
                 hint = (
                     "Is the row cut off, or is it a note that should be deleted?"
@@ -113,6 +119,12 @@ class DelimitedSheet(Sheet):
                     f"{self.name}, line {line}: the row starting '{fields[0][:40]}' has {len(fields)} "
                     f"cell{'s' * (len(fields) > 1)} and the header has {len(self.header)}. {hint}"
                 )
+
+    def _swallows_rows(self, cell: str, index: int) -> bool:
+        """Whether the cell is the rest of one row, whole rows, and the start of another."""
+        marks, last = [line.count(self.layout.separator) for line in cell.split("\n")], len(self.header) - 1
+        fits = marks == [last - index, *[last] * (len(marks) - 2), index]
+        return fits and (len(marks) > 2 or cell[0] in f"{self.layout.separator}\r\n")  # two lines could be an address
 
     def _check_last_row(self) -> None:
         lines = self.text.tail().decode(errors="replace").splitlines()

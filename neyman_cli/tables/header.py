@@ -22,6 +22,7 @@ class Header(NamedTuple):
     names: list[str]
     last_line: int  # counted from 1
     sample: list[list[str]]  # the first rows below it
+    note: str = ""
 
 
 def find_header(text: Text, fits: HeaderTest) -> Header:
@@ -32,7 +33,9 @@ def find_header(text: Text, fits: HeaderTest) -> Header:
         records = list(_records(lines, separator))
         widths = Counter(len(fields) for _, fields in records)
         for index, (line, names) in enumerate(records):
-            header = _with_row_names(Header(separator, names, line, [fields for _, fields in records[index + 1 :]]))
+            header = _with_unnamed_column(
+                Header(separator, names, line, [fields for _, fields in records[index + 1 :]])
+            )
             # The words of a title can fit too, but seldom are they as many as the cells of a row.
             agreeing = widths[len(header.names)]
             regular = agreeing == max(widths.values()) or agreeing > len(header.sample)
@@ -60,9 +63,13 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
         yield from ((reader.line_num, fields) for fields in reader if not is_blank(fields))
 
 
-def _with_row_names(header: Header) -> Header:
-    """R's write.table numbers the rows, and leaves that column out of the header."""
+def _with_unnamed_column(header: Header) -> Header:
+    """Some programs end each row but the header with a separator. R's write.table numbers the rows in front."""
     rows = header.sample
-    if len(rows) > 1 and all(len(row) == len(header.names) + 1 and row[0] == str(i) for i, row in enumerate(rows, 1)):
-        return header._replace(names=["", *header.names])
+    if len(rows) < 2 or any(len(row) != len(header.names) + 1 for row in rows):
+        return header
+    if not any(row[-1].strip() for row in rows):
+        return header._replace(names=[*header.names, ""])
+    if all(row[0] == str(number) for number, row in enumerate(rows, 1)):
+        return header._replace(names=["", *header.names], note="Took each row's first cell as R's row number.")
     return header

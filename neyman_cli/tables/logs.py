@@ -28,7 +28,9 @@ def parse_log(sheet: Sheet, columns: Columns, min_arms: int) -> Log:
     groupings = {part: column for part in GROUPINGS if (column := columns.find(sheet, part))}
     unit_column = columns.find(sheet, "unit")
     _check_distinct({"the arm": [arm_column], "an outcome": outcome_columns, "a covariate": covariate_columns})
-    numbers, labels = outcome_columns + covariate_columns, [arm_column, *groupings.values()]
+    categories = list(filter(sheet.holds_categories, covariate_columns))
+    numbers = [column for column in outcome_columns + covariate_columns if column not in categories]
+    labels = [arm_column, *groupings.values(), *categories]
     p_columns = probability_columns(sheet, columns, {*numbers, *labels})
     sheet.load(numbers + p_columns, labels, [unit_column] if unit_column else [])
 
@@ -52,7 +54,7 @@ def parse_log(sheet: Sheet, columns: Columns, min_arms: int) -> Log:
         batch=groups.get("batch"),
         block=groups.get("block"),
         cluster=groups.get("cluster"),
-        covariates={column: _read_covariate(sheet, column) for column in covariate_columns},
+        covariates={column: _read_covariate(sheet, column, column in categories) for column in covariate_columns},
         unit=sheet.cells[unit_column] if unit_column else None,
     )
     sheet.keep_only([])
@@ -68,10 +70,10 @@ def _check_distinct(parts: dict[str, list[str]]) -> None:
                 raise NeymanError(f"The column '{column}' cannot be both {seen[column]} and {part}.")
 
 
-def _read_covariate(sheet: Sheet, column: str) -> Floats | Labels:
+def _read_covariate(sheet: Sheet, column: str, categorical: bool) -> Floats | Labels:
     from neyman_cli.tables.typed_numbers import holds_words
 
-    return read_labels(sheet, column) if holds_words(sheet, column) else read_numbers(sheet, column)
+    return read_labels(sheet, column) if categorical or holds_words(sheet, column) else read_numbers(sheet, column)
 
 
 def _drop_unplaced(sheet: Sheet, log: Log, parts: dict[str, Labels]) -> Log:

@@ -1,5 +1,7 @@
 """Lists of units for a live experiment, alone or with their outcomes."""
 
+import re
+
 import numpy as np
 
 from neyman_cli.arrays import Floats
@@ -9,11 +11,17 @@ from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.formats import open_sheet
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.sheet import Sheet
+from neyman_cli.tables.spellings import UNCALCULATED, UNCALCULATED_CAUSE, unquoted
+
+_FOOTNOTE = re.compile(r"(sources?|notes?): ", re.IGNORECASE)
 
 
 def read_roster(data: Data, unit: str | None = None) -> tuple[list[str], list[str]]:
     """The ids in the file's order, and notes."""
     sheet, column = _open(data, Columns(unit=unit), ["unit"])
+    if sheet.clues.separator == " " and unit is None:
+        way_out = f"Give --unit {column} or --unit '{' '.join(sheet.header)}'."
+        raise sheet.error(f"its spaces may separate columns or be part of the ids. {way_out}")
     sheet.load(texts=[column])
     return _ids(sheet, column), sheet.notes
 
@@ -35,6 +43,10 @@ def _open(data: Data, columns: Columns, parts: list[str]) -> tuple[Sheet, str]:
 
 
 def _ids(sheet: Sheet, column: str) -> list[str]:
-    ids = [unescape_formula(cell.strip()) for cell in sheet.cells[column].to_pylist()]
+    ids = [unescape_formula(unquoted(cell).strip()) for cell in sheet.cells[column].to_pylist()]
     sheet.refuse_where(np.array([not unit for unit in ids]), column, lambda row: "the unit id is missing.")
+    if UNCALCULATED in ids:
+        raise sheet.error(f"the id {UNCALCULATED_CAUSE}", ids.index(UNCALCULATED), column)
+    strays = np.array([unit == column or (":" in unit and bool(_FOOTNOTE.match(unit))) for unit in ids])
+    sheet.refuse_where(strays, column, lambda row: f"'{ids[row][:80]}' looks like a header or a note. Delete the line.")
     return ids

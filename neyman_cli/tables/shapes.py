@@ -81,6 +81,7 @@ class ArmSummary(Table):
     sd: Floats  # the sample sd; 0 where n is under 2
     binary: bool
     batch: Labels | None = None
+    weight: Floats | None = None  # of each row when batches are pooled; by default its n
 
     def pooled(self, arm: int) -> tuple[int, float, float]:
         """An arm's units, mean and sd over all batches. Under two units, the last two are NaN and 0."""
@@ -88,12 +89,10 @@ class ArmSummary(Table):
         n, means, units = self.n[cells], self.mean[cells], int(self.n[cells].sum())
         if units < 2:
             return units, np.nan, 0.0
-        mean = float(np.average(means, weights=n))
-        return (
-            units,
-            mean,
-            float(np.sqrt(np.sum((n - 1) * self.sd[cells] ** 2 + n * (means - mean) ** 2) / (units - 1))),
-        )
+        weights = n if self.weight is None else self.weight[cells]
+        mean = float(np.average(means, weights=weights))
+        variance = np.average((1 - 1 / n) * self.sd[cells] ** 2 + (means - mean) ** 2, weights=weights)
+        return units, mean, float(np.sqrt(variance * units / (units - 1)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -60,6 +60,10 @@ class Sheet(ABC):
         """Where a person finds the data row with this index."""
         return f"row {row + 1}"
 
+    def holds_categories(self, column: str) -> bool:
+        """Whether the format itself marks the column as categories, even if they look like numbers."""
+        return False
+
     def label_of_zero(self, column: str) -> str | None:
         """The label that stands for the number 0, in a format that stores both."""
         return None

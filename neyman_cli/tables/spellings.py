@@ -7,17 +7,24 @@ from string import ascii_lowercase
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 EXCEL_ERRORS = {"#N/A", "#NA", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!", "#NAME?"}
+STATA_MARKS = {".", *(f".{letter}" for letter in ascii_lowercase)}
+UNCALCULATED = "#UNCALCULATED"  # stands for a workbook's formula that has no stored value
+UNCALCULATED_CAUSE = "is a formula without a value. Open the workbook in a spreadsheet, and save it."
 # `None`, `null` and `Na` are left out: each can name an arm.
-MISSING_LABELS = {"", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", ".", r"\N", *EXCEL_ERRORS}
+MISSING_LABELS = {"", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", r"\N", *STATA_MARKS, *EXCEL_ERRORS}
 MISSING_NUMBERS = {
     *(mark.lower() for mark in MISSING_LABELS),
-    *(f".{letter}" for letter in ascii_lowercase),  # Stata's extended marks
     *("none", "-nan", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"),
 }
 
 YES = ("true", "yes", "t", "y")
 NO = ("false", "no", "f", "n")
 CURRENCY = r"(?:us|r|a|c)?\$|[€£¥₹₩₦₱₽₺₪]|usd|eur|gbp|chf|inr"
+
+
+def unquoted(cell: str) -> str:
+    """Quotation marks after a comma and a space are still quoting, though CSV takes them as text."""
+    return cell.strip()[1:-1] if cell.startswith(' "') and cell.rstrip().endswith('"') else cell
 
 
 def number_pattern(decimal: str) -> str:

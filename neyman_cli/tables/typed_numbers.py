@@ -10,7 +10,15 @@ import pyarrow.compute as pc
 from neyman_cli.errors import NeymanError, listing
 from neyman_cli.tables.buffers import arrow_texts
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import CURRENCY, MISSING_NUMBERS, NO, YES, number_pattern
+from neyman_cli.tables.spellings import (
+    CURRENCY,
+    MISSING_NUMBERS,
+    NO,
+    UNCALCULATED,
+    UNCALCULATED_CAUSE,
+    YES,
+    number_pattern,
+)
 
 Cells: TypeAlias = pa.ChunkedArray
 
@@ -116,6 +124,8 @@ class _Column:
         usual = "," if separator == ";" else "."
         beside_whole = _any(pc.match_substring_regex(cells, "^[+-]?[1-9][0-9]*$"))  # 980 and 1.250 suggest thousands
         if len(marks) == 1 and (mark == seen or (mark == usual and not seen and not beside_whole and not currency)):
+            if mark != seen:
+                self.sheet.notes.append(f"Read '{mark}' in '{self.column}' as a decimal mark. If not, give --decimal.")
             return mark
         raise self._error(
             marked[mark],
@@ -127,6 +137,8 @@ class _Column:
         cell = self.raw[row].as_py().strip()
         if cell.casefold() == self.column.casefold():
             cause = "repeats the header. Were two files joined? Delete the line."
+        elif cell == UNCALCULATED:
+            cause = UNCALCULATED_CAUSE
         elif cell.lower().lstrip("+-") in ("inf", "infinity", "∞"):
             cause = "is infinite. Correct it, or leave the cell empty if it is missing."
         return self.sheet.error(f"'{cell[:80]}' {cause}", row, self.column)

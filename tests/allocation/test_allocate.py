@@ -67,6 +67,16 @@ def test_learned_means_are_those_of_a_regression_with_batch_effects():
     assert np.diff(found["mean"]) == approx(np.diff(fitted), rel=0.01)
 
 
+@pytest.mark.parametrize("column", ["p", "p_drawn"])
+@pytest.mark.parametrize("chances", [np.repeat([0.3, 0.6, 0.9], 1000), np.linspace(0.2, 0.9, 3000)])
+def test_probabilities_stand_in_for_batches_under_drift(column, chances):
+    rng = np.random.default_rng(0)
+    arm = 1 * (rng.random(3000) < chances)
+    logged = chances if column == "p" else np.where(arm, chances, 1 - chances)
+    frame = pd.DataFrame({"arm": arm, "outcome": rng.normal(5 * chances), column: logged})
+    assert abs(np.diff(by_arm(frame)["mean"])[0]) < 0.15
+
+
 def test_summaries_give_the_split_of_their_log():
     frame = pd.read_csv(SAMPLES / "batches.csv")
     summary = frame.groupby(["batch", "arm"]).outcome.agg(n="size", successes="sum").reset_index()

@@ -139,5 +139,23 @@ def test_an_unfinished_plan_is_watched_sequentially():
     assert json_of("analyze", TRIAL, "--planned-units", 2000)["method"]["looks"] == "any time"
 
 
+def test_a_stray_row_in_a_new_batch_widens_nothing():
+    frame = noise([0, 1] * 500, batch=np.arange(1000) // 100)
+    before, after = (analyze(rows).rows[0] for rows in (frame, pd.concat([frame, frame[:1].assign(batch=10)])))
+    assert after["ci_high"] == approx(before["ci_high"], rel=1e-3)
+
+
+def test_an_arm_that_stops_is_noticed_from_the_drawn_probability_alone():
+    frame = noise([0, 1, 2] * 100 + [0, 2] * 300, p_drawn=[1 / 3] * 300 + [0.5] * 600)
+    stopped, kept = analyze(frame).rows
+    assert "batched" in stopped["no_interval"]
+    assert kept["no_interval"] is None
+
+
+def test_a_covariate_that_gives_away_the_arm_gets_no_interval():
+    frame = noise([0, 1] * 50, place=["a", "b", "c", "d"] * 25)
+    assert "give away" in analyze(frame, covariates="place").rows[0]["no_interval"]
+
+
 def test_clusters_must_be_assigned_whole():
     assert "--block" in error_of("analyze", SAMPLES / "villages.csv", "--cluster", "district")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.interval_coverage import study
+from interval_coverage import study
 
 RUNS = 400
 MONTE_CARLO_SLACK = 2 * (0.95 * 0.05 / RUNS) ** 0.5

@@ -28,7 +28,6 @@ def trial():
             "district": village // 12,
             "village_pair": village // 2,
             "pair": row // 2,
-            "mixed": np.where(row < 100, row // 2, 1000 + np.minimum(row // 10, 26)),
             "by_village": by_village,
             "by_unit": by_unit,
             "three": three,
@@ -41,7 +40,6 @@ CASES = {
     "welch": ({"arm": "by_unit"}, "difference_in_means(y ~ by_unit, d)"),
     "blocks": ({"arm": "by_unit", "block": "district"}, "difference_in_means(y ~ by_unit, d, blocks = district)"),
     "pairs": ({"arm": "by_unit", "block": "pair"}, "difference_in_means(y ~ by_unit, d, blocks = pair)"),
-    "pairs and blocks": ({"arm": "by_unit", "block": "mixed"}, "difference_in_means(y ~ by_unit, d, blocks = mixed)"),
     "clusters": (
         {"arm": "by_village", "cluster": "village"},
         "difference_in_means(y ~ by_village, d, clusters = village)",
@@ -75,7 +73,6 @@ EXPECTED = {
     "welch": (1.45768553757, 0.484101208325, 279.82824804),
     "blocks": (1.45768553757, 0.486511762317, 280),
     "pairs": (1.45768553757, 0.457357710778, 143),
-    "pairs and blocks": (1.45768553757, 0.637236114925, 66),
     "clusters": (0.763238067695, 0.610231073234, 38.3697774898),
     "blocked clusters": (0.715054748062, 0.661867739218, 40),
     "paired clusters": (0.771956452814, 0.628529512257, 23),

@@ -65,6 +65,16 @@ def test_a_summary_plans_as_its_log_does():
     assert plan(summary, effect=2).rows[1]["p_treat"] == approx(plan(frame, effect=2).rows[1]["p_treat"])
 
 
+def test_shares_that_moved_with_a_trend_make_no_effect():
+    summary = pd.DataFrame(
+        {"batch": [1, 1, 2, 2], "arm": [0, 1] * 2, "n": [500, 500, 100, 900], "successes": [50, 50, 30, 270]}
+    )
+    rows = [(b, a, int(unit < k)) for b, a, n, k in summary.to_numpy() for unit in range(n)]
+    for table in summary, pd.DataFrame(rows, columns=["batch", "arm", "outcome"]):
+        assert [arm["pilot_mean"] for arm in plan(table, effect=0.1)["arms"]] == approx([0.2, 0.2])
+        assert simulate(table, design="guarded", reps=2).rows[0]["ate"] == approx(0, abs=0.02)
+
+
 def test_the_answer_comes_first():
     assert neyman("plan", "--sd", 1, "--effect", 0.5).stdout.startswith("You need 128 units")
 

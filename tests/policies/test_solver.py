@@ -6,7 +6,7 @@ from neyman_cli.policies.chances import chance_of_best
 from neyman_cli.policies.planning import best_split
 from neyman_cli.policies.problem import Beliefs
 
-from benchmarks.rho_solver import gain_and_slope, shortfalls, states
+from rho_solver import gain_and_slope, shortfalls, states
 
 FOUR_ARMS = Beliefs(*np.array([[[0.3, 0.2, 0, -0.5]], [[0.5, 1, 0.8, 0.3]], [[1.0, 2, 1, 1]]]))
 

@@ -9,8 +9,8 @@ from neyman_cli.simulation.best_arm.kernels import fill_cells, fill_successes
 from neyman_cli.simulation.best_arm.pools import Pools
 from neyman_cli.simulation.streams import run_keys
 
-from benchmarks.learned_beliefs import regrets
 from command_line import SAMPLES, error_of, neyman
+from learned_beliefs import regrets
 
 
 def ratios(**options):

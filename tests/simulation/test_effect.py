@@ -123,6 +123,12 @@ def test_the_default_run_recommends_in_80_columns():
     assert "imputed" in done.stdout
 
 
+def test_a_design_with_a_wider_interval_than_the_coins_is_not_advised():
+    result = neyman_cli.simulate(pd.DataFrame({"arm": [0, 1], "n": 1000, "successes": [0, 9]}), reps=500)
+    widths = {row["design"]: row["ci_width"] for row in result.rows if row["estimator"] == "hajek"}
+    assert widths[result["recommendation"]["design"]] <= 1.05 * widths["bernoulli"] < widths["clip-ogd-auto"]
+
+
 def test_the_saving_does_not_rest_on_rho():
     z, other = np.random.default_rng(5).normal(size=(2, 4000))
     for y1 in 5 * z, 5 * other:

@@ -110,7 +110,7 @@ def _lee_bounds(outcome: str, rows: list[Row], errors: dict[str, float | None]) 
         ["Arm", "Effect between"],
         [[row["arm"], interval(row["lee_low"], row["lee_high"], errors[row["arm"]])] for row in rows],
         "Lee bounds, for units that would have an outcome in either arm. They leave out sampling error, and ignore "
-        "blocks and covariates.",
+        "covariates.",
     )
 
 

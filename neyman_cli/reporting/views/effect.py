@@ -51,7 +51,8 @@ def _advice(result: Result) -> str:
     fixed_saving = percent(advice["best_fixed_saving"], 0 if advice["best_fixed_saving"] > 0.1 else 1)
     if advice["fixed_split_pays"]:
         return (
-            f"Adapting is not worth it with the designs tried: at {units:,} units none saves 5% of them over {usual}. "
+            f"Adapting is not worth it with the designs tried: at {units:,} units none saves 5% of them over {usual} "
+            "and keeps as good an interval. "
             f"A fixed split of {best_split} would save about {fixed_saving}, if your next trial is like this table."
         )
     return (
@@ -79,6 +80,8 @@ def _cautions(result: Result) -> list[str]:
             "The estimate gains that much, but its interval is cautious about the smaller arm. If you size the trial "
             f"by the interval or by power, count on saving {gain} units.",
         )
+    if not (last["s0"] and last["s1"]):
+        cautions.append("The outcomes of one arm never vary here. If it has rare events, these savings will not hold.")
     if max(last["kurtosis0"] or 0, last["kurtosis1"] or 0) > HEAVY_TAILS:
         cautions.append("A few large outcomes carry the variance, so another sample could favour another split.")
     if result.options["reps"] < FEW_RUNS:

@@ -24,6 +24,7 @@ from neyman_cli.simulation.chunks import Runs
 from neyman_cli.sources import Data, source_name, source_options
 from neyman_cli.tables import ArmSummary, BeliefTable, Columns, Log, read_beliefs, read_experiment
 from neyman_cli.tables.dropped import left_out
+from neyman_cli.tables.periods import with_some_batches
 
 USUAL_STEPS = 600
 MAX_STEPS = 1_000_000
@@ -57,7 +58,7 @@ def train(
     check_range("--steps", steps, 1, MAX_STEPS)
     check_destination(output, [data, beliefs])
     table = None if data is None else read_experiment(data, Columns(arm, outcome or (), None, batch), (Log, ArmSummary))
-    assert table is None or isinstance(table, Log | ArmSummary)
+    table = with_some_batches(table) if isinstance(table, Log) else table
     sizes = batch_plan(batches, batch_size, batch_sizes, settings.usual_plan(table))
     prior = _prior_of(table) if table else None if beliefs is None else read_beliefs(beliefs)
     if prior:

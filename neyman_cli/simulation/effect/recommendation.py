@@ -11,6 +11,7 @@ from neyman_cli.simulation.effect.population import Spreads, ratio
 
 WORTHWHILE_SAVING = 0.05
 COVERAGE_SLACK = 0.015
+WIDTH_SLACK = 1.05  # for the interval that `analyze` prints by default, over the coin's
 # Another design must beat `guarded` by this much: one table is thin evidence, and the others fail badly on some.
 SAFE_DESIGN_MARGIN = 0.03
 
@@ -19,11 +20,14 @@ def recommend(rows: Sequence[Row], spreads: Spreads, alpha: float) -> Row:
     """Judge the rows of one horizon. `spreads` are the centred ones."""
     coins = [row for row in rows if _is(row, "bernoulli") and row["mean_p"] == 0.5]
     least_coverage = min([1 - alpha, *(row["coverage"] for row in coins)]) - COVERAGE_SLACK
+    widest = WIDTH_SLACK * min((row["ci_width"] for row in coins), default=math.inf)
+    too_wide = {row["design"] for row in rows if row["estimator"] == "hajek" and row["ci_width"] > widest}
     sound = [
         row
         for row in rows
         if not needs_truth(parse_design(row["design"]).name)
         and row["coverage"] + 2 * row["coverage_se"] >= least_coverage
+        and row["design"] not in too_wide
         and spreads.s0 + spreads.s1 > 0
     ]
 

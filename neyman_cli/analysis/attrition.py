@@ -1,0 +1,92 @@
+"""Missing outcomes: whether the arms lost them alike, and how far they could move the effects."""
+
+import numpy as np
+from scipy.special import betainc
+
+from neyman_cli.analysis.assignment_checks import check, over_arms, p_text, status_of
+from neyman_cli.analysis.grouping import Grouping
+from neyman_cli.analysis.sample import Sample, UnitSample
+from neyman_cli.arrays import Floats, Ints, Mask
+from neyman_cli.estimators.estimate import undefined_is_nan
+from neyman_cli.estimators.lee import SortedOutcomes, lee_bounds
+from neyman_cli.estimators.shares import GroupCounts, own_shares
+from neyman_cli.estimators.tally import one_for_each, rows_by
+from neyman_cli.results import Row
+
+MUCH_MISSING = 0.2
+
+
+def attrition_check(sample: Sample, grouping: Grouping) -> Row:
+    assigned, missing = sample.assignment.counts, sample.missing
+    if not (isinstance(sample, UnitSample) and missing.any()):
+        return check("attrition", "ok", "No outcome is missing.")
+    drawn, share = assigned > 0, missing.sum() / assigned.sum()
+    rarer = ~sample.observed if share < 0.5 else sample.observed
+    p_value = over_arms(_p_values(sample, grouping, rarer)[drawn])
+    rates, arms = missing[drawn] / assigned[drawn], np.array(sample.assignment.arms, object)[drawn]
+    ends = rates.argmin(), len(rates) - 1 - rates[::-1].argmax()
+    low, high = (f"{rates[index]:.1%} in '{arms[index]}'" for index in ends)
+    detail = f"Missing outcomes: {missing.sum():,.0f}, from {low} to {high} ({p_text(p_value)} for a difference)."
+    status = status_of(p_value)
+    return check("attrition", "warn" if status == "ok" and share > MUCH_MISSING else status, detail)
+
+
+@undefined_is_nan
+def _p_values(sample: UnitSample, grouping: Grouping, marked: Mask) -> Floats:
+    """Each arm's marked rows against the binomial with the mean and variance that chance gives within strata."""
+    log, stratum = sample.log, _strata(sample, grouping)
+    sizes, marks = np.bincount(stratum), np.bincount(stratum, marked)
+    squares: np.ndarray
+    if log.cluster:
+        residuals = np.bincount(log.cluster.codes, marked - (marks / sizes)[stratum])
+        home = one_for_each(log.cluster.codes, len(residuals), stratum)
+        draws, squares = np.bincount(home, minlength=len(sizes)), np.bincount(home, residuals**2, len(sizes))
+    else:
+        draws, squares = sizes, marks * (1 - marks / sizes)
+    group, arm, n = GroupCounts.of(stratum, log.arm, len(log.arms))
+    share, scatter = n / sizes[group], (squares * draws / np.maximum(draws - 1, 1))[group]
+    chance = np.bincount(arm, share * marks[group], len(log.arms)) / marks.sum()
+    variance = np.bincount(arm, scatter * share * (1 - share), len(log.arms))
+    scale = variance / (marks.sum() * chance * (1 - chance))
+    own = np.bincount(log.arm, marked, len(log.arms)) / scale
+    rest = marks.sum() / scale - own
+    at_least = np.where(own > 0, betainc(own, rest + 1, chance), 1.0)
+    at_most = np.where(rest > 0, betainc(rest, own + 1, 1 - chance), 1.0)
+    return np.nan_to_num(2 * np.minimum(at_least, at_most), nan=1.0)
+
+
+def _strata(sample: UnitSample, grouping: Grouping) -> Ints:
+    """Groups of rows within which the arms had fixed chances."""
+    assignment, log = sample.assignment, sample.log
+    if grouping.block:
+        return grouping.block.codes
+    if log.batch and assignment.batches > 1 and not log.cluster:
+        return log.batch.codes
+    if assignment.adaptive and assignment.periods:
+        return assignment.periods.codes // 10
+    return np.zeros_like(log.arm)
+
+
+def lee_rows(sample: Sample, grouping: Grouping) -> list[Row]:
+    """Bounds on each effect, among the units whose outcome would be seen under either arm."""
+    if not (isinstance(sample, UnitSample) and sample.missing.any() and sample.sums.n[0]):
+        return []
+    assignment, log = sample.assignment, sample.log
+    if assignment.p_drawn is None and assignment.batches > 1 and assignment.shares_shift:
+        return []  # pooling over batches would mix drift into the bounds
+    weights = 1 / log.p_drawn if log.p_drawn is not None and assignment.adaptive else None
+    if weights is None and grouping.block:
+        weights = 1 / own_shares(grouping.block.codes, log.arm, len(log.arms))
+    seen, groups = sample.column(weights), rows_by(sample.arm, len(log.arms))
+    assigned = np.bincount(log.arm, weights, len(log.arms))
+    response = np.bincount(sample.arm, seen, len(log.arms)) / np.where(assigned > 0, assigned, 1)
+
+    def outcomes(code: int) -> SortedOutcomes:
+        return SortedOutcomes(sample.values[groups[code]] - sample.origin, None if seen is None else seen[groups[code]])
+
+    control, rows = outcomes(0), []
+    for code in (np.flatnonzero((sample.sums.n[1:] > 0) & ~assignment.unweighable) + 1).tolist():
+        low, high = lee_bounds(outcomes(code), control, response[code] / response[0])
+        labels = {"outcome": sample.name, "arm": log.arms[code], "control": log.arms[0]}
+        rows.append({**labels, "lee_low": float(low), "lee_high": float(high)})
+    return rows

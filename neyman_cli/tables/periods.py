@@ -1,0 +1,67 @@
+"""Make up for shares that changed over time, where a log holds only its batches or only its probabilities."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from neyman_cli.arrays import Ints
+from neyman_cli.estimators.shares import GroupCounts, own_shares
+from neyman_cli.tables.shapes import Labels, Log
+
+STRETCHES = 20
+UNITS_PER_ARM = 10  # in a stretch, at the least
+
+
+def balanced_over_batches(table: Any) -> Any:
+    """Any table, for commands that pool the batches: with weights under which a batch counts the same in every arm."""
+    if not getattr(table, "batch", None) or getattr(table, "p_drawn", None) is not None:
+        return table
+    batch, arms, units = table.batch.codes, len(table.arms), getattr(table, "n", None)
+    counts = GroupCounts.of(batch, table.arm, arms, units)
+    if not counts.shift:
+        return table
+    note = "The arms' shares changed between batches, so each batch is given the same weight in every arm."
+    if len(counts.n) < arms * len(table.batch.names):
+        note += " Some batches lack an arm, so a trend can still pass for an effect here; `neyman analyze` avoids that."
+    if units is None:
+        return replace(table, notes=[*table.notes, note], p_drawn=own_shares(batch, table.arm, arms))
+    return replace(table, notes=[*table.notes, note], weight=np.bincount(batch, units)[batch])
+
+
+def batched_by_probabilities(log: Log) -> Log:
+    """Each run of equal probabilities as a batch, if the runs are long enough to compare arms in."""
+    if log.probabilities is None:
+        return log
+    codes = np.concatenate([[0], np.cumsum((log.probabilities[1:] != log.probabilities[:-1]).any(axis=1))])
+    if not 0 < 2 * len(log.arms) * codes[-1] < len(codes):
+        return log
+    return _with_batches(log, codes, "runs of equal probabilities")
+
+
+def with_some_batches(log: Log) -> Log:
+    """For commands that do not weight: where the probabilities vary and no column names batches, find some."""
+    if log.batch or log.p_drawn is None:
+        return log
+    lowest, highest = np.ones(len(log.arms)), np.zeros(len(log.arms))
+    np.minimum.at(lowest, log.arm, log.p_drawn)
+    np.maximum.at(highest, log.arm, log.p_drawn)
+    if (highest <= lowest).all():
+        return log
+    rows, most = len(log.arm), len(log.arm) // (UNITS_PER_ARM * len(log.arms))
+    if log.probabilities is not None:
+        # Rows with the same probabilities can be compared wherever they stand.
+        mixed = log.probabilities @ np.sqrt(np.arange(2, len(log.arms) + 2))
+        distinct, first, codes = np.unique(mixed.round(12), return_index=True, return_inverse=True)
+        if len(distinct) <= most:
+            return _with_batches(log, np.argsort(np.argsort(first))[codes], "sets of rows with equal probabilities")
+    stretches = min(STRETCHES, most)
+    if stretches < 2 or np.count_nonzero(np.diff(log.arm)) < stretches * len(log.arms):  # too short, or sorted by arm
+        return replace(log, notes=[*log.notes, "The probabilities are not used: the rows form no batches."])
+    return _with_batches(log, np.arange(rows) * stretches // rows, "equal stretches of rows")
+
+
+def _with_batches(log: Log, codes: Ints, what: str) -> Log:
+    count = int(codes.max()) + 1
+    note = f"The probabilities change and no column names batches, so {count:,} {what} stand in for them."
+    return replace(log, batch=Labels(codes, tuple(map(str, range(1, count + 1)))), notes=[*log.notes, note])
