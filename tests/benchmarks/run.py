@@ -3,6 +3,7 @@
 import argparse
 import functools
 import random
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -140,7 +141,15 @@ def live_costs(bench, rows):
         yield job, run_once([NEYMAN, job.partition(",")[0], folder, *options])
 
 
-SECTIONS = {section.__name__: section for section in (peers, designs, threads, policies, cold, scaling, commands)}
+def studies(bench):
+    """Single live calls beside Python's start-up, then the RHO solver."""
+    for script, *options in ["live_speed.py"], ["rho_solver.py", str(bench.seed)]:
+        subprocess.run([sys.executable, HERE / script, *options], check=True)
+
+
+SECTIONS = {
+    section.__name__: section for section in (peers, designs, threads, policies, cold, scaling, commands, studies)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
