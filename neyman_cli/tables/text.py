@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,15 +25,14 @@ class Survey(NamedTuple):
     quoted: bool
 
 
-@dataclass(frozen=True)
 class Text:
-    name: str
-    content: str | bytes  # a path, where the file needs no change: a large one then never sits in memory
-    compression: str | None = None
+    def __init__(self, name: str, content: str | bytes, compression: str | None = None) -> None:
+        """`content` is a path where the file needs no change: a large one then never sits in memory."""
+        self.name, self.compression = name, compression
+        self._source = content if isinstance(content, str) else _arrow_copy(content)
 
     def open(self) -> pa.NativeFile:
-        source = self.content if isinstance(self.content, str) else pa.py_buffer(self.content)
-        return pa.input_stream(source, compression=self.compression)
+        return pa.input_stream(self._source, compression=self.compression)
 
     def read(self, size: int | None = None) -> bytes:
         with self.open() as stream:
@@ -106,6 +104,13 @@ def _decode(text: Text, encoding: str | None) -> str:
         return ftfy.guess_bytes(text.read())[0]
     except (LookupError, UnicodeError) as error:
         raise NeymanError(f"{text.name}: {error}. Name the right encoding with --encoding.") from None
+
+
+def _arrow_copy(content: bytes) -> pa.Buffer:
+    """Arrow's threads may let go of a buffer late. If Python owns it and is exiting by then, the process aborts."""
+    buffer = pa.allocate_buffer(len(content))
+    pa.FixedSizeBufferWriter(buffer).write(content)
+    return buffer
 
 
 def _check_size(name: str, size: int) -> None:
