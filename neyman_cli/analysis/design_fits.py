@@ -39,7 +39,7 @@ def _guarded(fit: Fit, sample: Sample) -> Fit:
     spread = sample.spread
     guarded, own = (each[1:] + each[0] for each in (spread.guarded / spread.n, spread.own / spread.n))
     widening = np.sqrt(guarded / own)
-    widened = (widening > NEGLIGIBLE_WIDENING) & (spread.n[1:] > 1)
+    widened = (widening > NEGLIGIBLE_WIDENING) & (spread.n[1:] > 1) & (own > 0)
     if not widened.any():
         return fit
     note = (

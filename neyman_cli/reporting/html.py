@@ -53,7 +53,7 @@ def _article(document: Document, depth: int) -> str:
 
 
 def _table(table: Table) -> str:
-    kinds = [' class="figure"' * numeric for numeric in table.numeric]
+    kinds = [' class="words"' * (not numeric) for numeric in table.numeric]
     headers = list(map(_text, table.headers))
     head = "".join(f"<th{kind}>{header}</th>" for kind, header in zip(kinds, headers, strict=True))
     starts = [f'<td{kind} data-label="{header}">' for kind, header in zip(kinds, headers, strict=True)]

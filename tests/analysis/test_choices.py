@@ -84,6 +84,13 @@ def test_one_bad_arm_leaves_the_other_contrasts(outcomes, batch, cause):
     assert cause in withheld["no_interval"]
 
 
+def test_two_arms_without_events_beside_one_with_some():
+    frame = pd.DataFrame({"arm": [0, 1, 2] * 20, "site": np.arange(60) // 30, "outcome": np.arange(60) % 6 == 2})
+    quiet, lively = analyze(frame, block="site").rows
+    assert "no variance" in quiet["no_interval"]
+    assert 0 < lively["ci_low"] < 0.5 < lively["ci_high"] < 1
+
+
 def test_all_zero_outcomes_get_no_interval(tmp_path):
     done = neyman("analyze", save_columns(tmp_path / "log.csv", arm=[0, 1] * 5, outcome=[0] * 10))
     assert done.exit_code == 0
