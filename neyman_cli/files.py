@@ -10,7 +10,10 @@ from neyman_cli.sources import Data, as_file
 
 Destination = str | os.PathLike[str]
 
-EXPERIMENT_FILES = ("experiment.toml", "assignments.csv", "outcomes.csv")
+PLAN_FILE = "experiment.toml"
+ASSIGNMENTS_FILE = "assignments.csv"
+OUTCOMES_FILE = "outcomes.csv"
+EXPERIMENT_FILES = (PLAN_FILE, ASSIGNMENTS_FILE, OUTCOMES_FILE)
 
 
 @contextmanager
@@ -40,7 +43,7 @@ def check_destination(destination: Destination | None, inputs: Iterable[Data | N
     target = Path(destination).resolve()
     if not target.parent.is_dir():
         raise NeymanError(f"Cannot write {destination}: the folder {Path(destination).parent} does not exist.")
-    if target.name in EXPERIMENT_FILES and target.with_name("experiment.toml").exists():
+    if target.name in EXPERIMENT_FILES and target.with_name(PLAN_FILE).exists():
         raise NeymanError(f"Writing {destination} would overwrite an experiment's record. Choose another name.")
     for file in (as_file(data) for data in inputs if data is not None):
         if file and target.exists() and _is_read_from(target, str(file)):

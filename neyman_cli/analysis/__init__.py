@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from neyman_cli.analysis import assignment_checks, series
-from neyman_cli.analysis.assignment import Assignment, with_implied_batches, with_planned_probabilities
+from neyman_cli.analysis.assignment import Assignment, with_planned_probabilities
 from neyman_cli.analysis.attrition import lee_rows
 from neyman_cli.analysis.choice import NEED_PROBABILITIES, Choice, choose
 from neyman_cli.analysis.conditions import unmet
@@ -20,6 +20,7 @@ from neyman_cli.analysis.sample import samples_of
 from neyman_cli.analysis.settings import Settings
 from neyman_cli.errors import NeymanError, check_range
 from neyman_cli.results import Result, Row
+from neyman_cli.tables.periods import with_implied_batches
 from neyman_cli.tables.shapes import ArmSummary, Labels, Log
 
 __all__ = ["Settings", "analyze_table", "primary_estimates"]

@@ -11,7 +11,6 @@ from neyman_cli.errors import NeymanError
 from neyman_cli.estimators.cells import cross
 from neyman_cli.estimators.shares import GroupCounts
 from neyman_cli.estimators.tally import BLOCK, Periods, blocks, one_for_each, sum_by
-from neyman_cli.tables.periods import batched_by_probabilities
 from neyman_cli.tables.shapes import ArmSummary, Log
 
 SAME_PROBABILITY = 1e-9
@@ -150,13 +149,6 @@ class Assignment:
         (codes, points), arms, arm = self.periods, len(self.arms), self.table.arm
         cells = (codes[part] * np.intp(arms) + arm[part] for part in blocks(len(codes), max(points * arms, BLOCK)))
         return sum((sum_by(each, points * arms) for each in cells), np.zeros(1)).reshape(points, arms)
-
-
-def with_implied_batches(log: Log) -> Log:
-    """Where an arm was dropped and no column names batches, start one wherever the probabilities change."""
-    if log.probabilities is None or (log.batch and len(log.batch.names) > 1) or log.probabilities.min() > 0:
-        return log
-    return batched_by_probabilities(log)
 
 
 def with_planned_probabilities(log: Log, split: tuple[float, ...]) -> Log:

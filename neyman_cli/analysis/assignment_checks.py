@@ -69,14 +69,19 @@ def _draws(log: Log) -> np.ndarray | slice:
     return row[row > 0] - 1
 
 
+def binomial_p_values(hits: Floats, misses: Floats, chance: Floats) -> Floats:
+    """Twice the smaller tail, or 1 where that is undefined. The counts need not be whole."""
+    at_least = np.where(hits > 0, betainc(hits, misses + 1, chance), 1.0)
+    at_most = np.where(misses > 0, betainc(misses, hits + 1, 1 - chance), 1.0)
+    return np.nan_to_num(2 * np.minimum(at_least, at_most), nan=1.0)
+
+
 @undefined_is_nan
 def _count_test(assignment: Assignment, counts: Floats, due: Floats, squares: Floats, empty_from: float) -> Row:
     """Each count against the binomial of the same mean and variance, whose tails hold for rare arms too."""
     chance = squares / due
     trials = np.maximum(due / chance, counts)
-    at_least = np.where(counts > 0, betainc(counts, trials - counts + 1, chance), 1.0)
-    at_most = np.where(counts < trials, betainc(trials - counts, counts + 1, 1 - chance), 1.0)
-    p_values = np.nan_to_num(2 * np.minimum(at_least, at_most), nan=1.0)
+    p_values = binomial_p_values(counts, trials - counts, chance)
     empty = (counts == 0) & (due > empty_from)
     worst, p_value = int(np.where(empty, -1.0, p_values).argmin()), over_arms(p_values)
     status = "fail" if empty.any() else status_of(p_value)

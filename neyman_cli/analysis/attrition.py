@@ -1,9 +1,8 @@
 """Missing outcomes: whether the arms lost them alike, and how far they could move the effects."""
 
 import numpy as np
-from scipy.special import betainc
 
-from neyman_cli.analysis.assignment_checks import check, over_arms, p_text, status_of
+from neyman_cli.analysis.assignment_checks import binomial_p_values, check, over_arms, p_text, status_of
 from neyman_cli.analysis.grouping import Grouping
 from neyman_cli.analysis.sample import Sample, UnitSample
 from neyman_cli.arrays import Floats, Ints, Mask
@@ -14,6 +13,7 @@ from neyman_cli.estimators.tally import one_for_each, rows_by
 from neyman_cli.results import Row
 
 MUCH_MISSING = 0.2
+PERIODS_PER_STRATUM = 10
 
 
 def attrition_check(sample: Sample, grouping: Grouping) -> Row:
@@ -49,10 +49,7 @@ def _p_values(sample: UnitSample, grouping: Grouping, marked: Mask) -> Floats:
     variance = np.bincount(arm, scatter * share * (1 - share), len(log.arms))
     scale = variance / (marks.sum() * chance * (1 - chance))
     own = np.bincount(log.arm, marked, len(log.arms)) / scale
-    rest = marks.sum() / scale - own
-    at_least = np.where(own > 0, betainc(own, rest + 1, chance), 1.0)
-    at_most = np.where(rest > 0, betainc(rest, own + 1, 1 - chance), 1.0)
-    return np.nan_to_num(2 * np.minimum(at_least, at_most), nan=1.0)
+    return binomial_p_values(own, marks.sum() / scale - own, chance)
 
 
 def _strata(sample: UnitSample, grouping: Grouping) -> Ints:
@@ -63,7 +60,7 @@ def _strata(sample: UnitSample, grouping: Grouping) -> Ints:
     if log.batch and assignment.batches > 1 and not log.cluster:
         return log.batch.codes
     if assignment.adaptive and assignment.periods:
-        return assignment.periods.codes // 10
+        return assignment.periods.codes // PERIODS_PER_STRATUM
     return np.zeros_like(log.arm)
 
 

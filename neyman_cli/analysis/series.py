@@ -9,7 +9,7 @@ from neyman_cli.analysis.fit import Context
 from neyman_cli.analysis.looks import DEFAULT_PLANNED_UNITS, interval_of, watches_units
 from neyman_cli.analysis.sample import Sample
 from neyman_cli.analysis.weighted_fits import batched_at, hajek_contrasts
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.arrays import Floats, Ints, largest
 from neyman_cli.estimators.boundaries import any_time_interval
 from neyman_cli.estimators.estimate import undefined_is_nan
 from neyman_cli.estimators.tally import sum_by
@@ -42,7 +42,7 @@ def running_estimates(sample: Sample, primary: str, context: Context) -> list[Ro
             "ci_low": plain(estimate[:, index] - radius[:, index]),
             "ci_high": plain(estimate[:, index] + radius[:, index]),
         }
-        for index in drawable[_largest(assignment.counts[drawable + 1], MAX_RUNNING_SERIES)]
+        for index in drawable[largest(assignment.counts[drawable + 1], MAX_RUNNING_SERIES)]
     ]
 
 
@@ -93,9 +93,5 @@ def allocation(assignment: Assignment) -> list[Row]:
             "share": plain(counts[:, code] / sizes),
             "probability": None if chances is None else plain(sum_by(codes, points, chances[:, code]) / sizes),
         }
-        for code in _largest(assignment.counts, MAX_ALLOCATION_SERIES)
+        for code in largest(assignment.counts, MAX_ALLOCATION_SERIES)
     ]
-
-
-def _largest(counts: Floats, most: int) -> Ints:
-    return np.sort(np.argsort(-counts, kind="stable")[:most])

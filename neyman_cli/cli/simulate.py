@@ -37,9 +37,7 @@ def simulate(
         str | None, panel_option(EFFECT, "Use the first N units. Several sizes give a curve.", "N,N")
     ] = None,
     swap_first: Annotated[int | None, panel_option(EFFECT, "Swap the two outcomes of the first N units.", "N")] = None,
-    shuffle: Annotated[
-        bool, typer.Option("--shuffle", help="Put the units in random order first.", rich_help_panel=EFFECT)
-    ] = False,
+    shuffle: Annotated[bool, panel_option(EFFECT, "Put the units in random order first.", flag="--shuffle")] = False,
     alpha: Annotated[float | None, panel_option(EFFECT, "Intervals cover with probability 1 - alpha; 0.05.")] = None,
     policy: Annotated[
         list[str] | None, panel_option(BEST_ARM, "A policy from `neyman methods`. Repeatable.", "NAME")

@@ -10,9 +10,9 @@ from neyman_cli.files import Destination, check_destination
 from neyman_cli.imputation.recipe import ASSUMPTIONS, Imputed, Recipe, impute_log
 from neyman_cli.sources import Data, source_options
 from neyman_cli.tables import Columns, Labels, Log, read_log, write_table
+from neyman_cli.tables.balancing import balanced_over_batches
 from neyman_cli.tables.dropped import dropped_rows, left_out
 from neyman_cli.tables.logs import select_rows
-from neyman_cli.tables.periods import balanced_over_batches
 from neyman_cli.tables.potential import is_outcome_column, outcome_column_name
 from neyman_cli.tables.writing import TableResult, check_table_suffix
 

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from neyman_cli.files import ASSIGNMENTS_FILE
 from neyman_cli.live.damage import DamageError
 from neyman_cli.live.folder import FolderName, open_folder
 from neyman_cli.live.plan import this_release
 from neyman_cli.live.replay import Replay, differing_arm, differing_probabilities
-from neyman_cli.live.rows import ASSIGNMENTS_FILE, Assignment
+from neyman_cli.live.rows import Assignment
 from neyman_cli.results import Result, Row
 
 # The last bits of a power differ between platforms, and a solver stops where its steps have become small.

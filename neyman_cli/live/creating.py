@@ -9,7 +9,7 @@ from pathlib import Path
 from neyman_cli.designs import configure_design, parse_design
 from neyman_cli.designs.problem import Problem
 from neyman_cli.errors import NeymanError, check_range
-from neyman_cli.files import EXPERIMENT_FILES
+from neyman_cli.files import ASSIGNMENTS_FILE, EXPERIMENT_FILES, OUTCOMES_FILE, PLAN_FILE
 from neyman_cli.live.arms import check_arms, control_first
 from neyman_cli.live.batches import settle_policy
 from neyman_cli.live.disk import create_file, sync_folder
@@ -17,8 +17,8 @@ from neyman_cli.live.folder import FolderName
 from neyman_cli.live.inputs import check_text
 from neyman_cli.live.limits import MAX_PLANNED_UNITS, MAX_SEED_LENGTH
 from neyman_cli.live.logfile import as_line
-from neyman_cli.live.plan import MAX_PLAN_BYTES, PLAN_FILE, Plan, plan_text, spelled_out, this_release
-from neyman_cli.live.rows import ASSIGNMENTS_FILE, OUTCOMES_FILE, OUTCOMES_HEADER, assignments_header
+from neyman_cli.live.plan import MAX_PLAN_BYTES, Plan, plan_text, spelled_out, this_release
+from neyman_cli.live.rows import OUTCOMES_HEADER, assignments_header
 from neyman_cli.policies.schedule import batch_plan
 from neyman_cli.results import Result
 from neyman_cli.sources import Data, source_name

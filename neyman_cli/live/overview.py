@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from neyman_cli.analysis import Settings, analyze_table
+from neyman_cli.files import PLAN_FILE
 from neyman_cli.live.folder import FolderName
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.logs import load, why_incomplete
-from neyman_cli.live.plan import PLAN_FILE
 from neyman_cli.results import Result, Row
 from neyman_cli.tables.shapes import Log
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from neyman_cli.errors import NeymanError
+from neyman_cli.files import PLAN_FILE
 from neyman_cli.live.damage import DamageError
 from neyman_cli.live.secret import Secret
 from neyman_cli.specs import Spec
 from neyman_cli.version import __version__
 
 FORMAT = 1
-PLAN_FILE = "experiment.toml"
 MAX_PLAN_BYTES = 2**22
 
 PREAMBLE = """\

@@ -9,8 +9,6 @@ from neyman_cli.live.logfile import Cells, quoted
 from neyman_cli.live.plan import Plan
 from neyman_cli.live.secret import CHECK_LENGTH, Secret
 
-ASSIGNMENTS_FILE = "assignments.csv"
-OUTCOMES_FILE = "outcomes.csv"
 OUTCOMES_HEADER = ["entry", "unit", "outcome", "units_assigned", "check"]
 
 Shares = tuple[float, ...]

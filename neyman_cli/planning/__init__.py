@@ -58,7 +58,7 @@ def plan(
     else:
         from neyman_cli.planning.pilots import summarise_pilot
         from neyman_cli.tables import ArmSummary, Columns, Log, PotentialOutcomes, read_experiment
-        from neyman_cli.tables.periods import balanced_over_batches
+        from neyman_cli.tables.balancing import balanced_over_batches
 
         columns = Columns(arm, outcome or (), None, batch, control, p_treat, p_drawn, None, cluster, outcomes=outcomes)
         table = balanced_over_batches(read_experiment(data, columns, (Log, ArmSummary, PotentialOutcomes)))

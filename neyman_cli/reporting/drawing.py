@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure, SubFigure
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.arrays import Floats, Ints, largest
 from neyman_cli.printable import one_line
 from neyman_cli.progress import announce
 from neyman_cli.reporting.charts.kinds import Bars, Chart, Curves, Intervals, Shares
@@ -94,7 +94,7 @@ def _curves(axes: Axes, chart: Curves) -> tuple[float, str]:
 
 def _intervals(axes: Axes, chart: Intervals) -> tuple[float, str]:
     value, low, high = _numbers([point[1:] for point in chart.points]).T
-    kept = _largest(np.abs(value))
+    kept = largest(np.abs(value), MAX_ROWS)
     for position, dash in zip(chart.marks.values(), DASHES, strict=False):
         axes.axvline(position, color=GREY, linestyle=dash, linewidth=1.2)
     legend = _legend(axes, list(chart.marks)) if len(chart.marks) > 1 else 0
@@ -108,7 +108,7 @@ def _intervals(axes: Axes, chart: Intervals) -> tuple[float, str]:
 
 def _bars(axes: Axes, chart: Bars) -> tuple[float, str]:
     value = _numbers([point.value for point in chart.points])
-    kept = _largest(value)
+    kept = largest(value, MAX_ROWS)
     axes.bar_label(axes.barh(np.arange(len(kept)), value[kept], 0.6, color=COLOURS[0]), fmt="{:.1%}", padding=3, size=9)
     axes.margins(x=0.18)
     _scale(axes.xaxis, chart.percent)
@@ -117,7 +117,7 @@ def _bars(axes: Axes, chart: Bars) -> tuple[float, str]:
 
 def _shares(axes: Axes, chart: Shares) -> tuple[float, str]:
     shares = _numbers(chart.shares)
-    kept = _largest(np.nansum(shares, axis=1))
+    kept = largest(np.nansum(shares, axis=1), MAX_ROWS)
     shares = shares[kept]
     image = axes.imshow(shares, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
     if len(chart.times) <= MAX_WRITTEN_SHARES:
@@ -167,10 +167,6 @@ def _scale(axis: Axis, percent: bool = False, whole: bool = False) -> None:
         axis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")
     elif high - low >= 1000 and max(-low, high) < 1e7:
         axis.set_major_formatter("{x:z,.0f}")
-
-
-def _largest(sizes: Floats) -> Ints:
-    return np.sort(np.argsort(-sizes, kind="stable")[:MAX_ROWS])
 
 
 def _numbers(values: Any) -> Floats:

@@ -10,7 +10,7 @@ from neyman_cli.results import Result
 from neyman_cli.simulation.chunks import Runs
 from neyman_cli.sources import Data, source_options
 from neyman_cli.tables import ArmSummary, Columns, Log, PotentialOutcomes, read_experiment
-from neyman_cli.tables.periods import balanced_over_batches
+from neyman_cli.tables.balancing import balanced_over_batches
 from neyman_cli.tables.writing import check_table_suffix
 
 GOAL_OPTIONS = {

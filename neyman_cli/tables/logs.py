@@ -57,7 +57,7 @@ def parse_log(sheet: Sheet, columns: Columns, min_arms: int) -> Log:
         covariates={column: _read_covariate(sheet, column, column in categories) for column in covariate_columns},
         unit=sheet.cells[unit_column] if unit_column else None,
     )
-    sheet.keep_only([])
+    sheet.release()
     log = _oldest_first(_drop_unplaced(sheet, log, {"arm": arm, **groups}))
     return log if log.unit is None else replace(log, repeats=find_repeats(log.unit))
 

@@ -1,40 +1,22 @@
-"""Make up for shares that changed over time, where a log holds only its batches or only its probabilities."""
+"""Batches that a log's probabilities imply, where no column names them."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from neyman_cli.arrays import Ints
-from neyman_cli.estimators.shares import GroupCounts, own_shares
 from neyman_cli.tables.shapes import Labels, Log
 
 STRETCHES = 20
 UNITS_PER_ARM = 10  # in a stretch, at the least
 
 
-def balanced_over_batches(table: Any) -> Any:
-    """Any table, for commands that pool the batches: with weights under which a batch counts the same in every arm."""
-    if not getattr(table, "batch", None) or getattr(table, "p_drawn", None) is not None:
-        return table
-    batch, arms, units = table.batch.codes, len(table.arms), getattr(table, "n", None)
-    counts = GroupCounts.of(batch, table.arm, arms, units)
-    if not counts.shift:
-        return table
-    note = "The arms' shares changed between batches, so each batch is given the same weight in every arm."
-    if len(counts.n) < arms * len(table.batch.names):
-        note += " Some batches lack an arm, so a trend can still pass for an effect here; `neyman analyze` avoids that."
-    if units is None:
-        return replace(table, notes=[*table.notes, note], p_drawn=own_shares(batch, table.arm, arms))
-    return replace(table, notes=[*table.notes, note], weight=np.bincount(batch, units)[batch])
-
-
-def batched_by_probabilities(log: Log) -> Log:
-    """Each run of equal probabilities as a batch, if the runs are long enough to compare arms in."""
-    if log.probabilities is None:
+def with_implied_batches(log: Log) -> Log:
+    """Where an arm was dropped and no column names batches, start one wherever the probabilities change."""
+    if log.probabilities is None or (log.batch and len(log.batch.names) > 1) or log.probabilities.min() > 0:
         return log
     codes = np.concatenate([[0], np.cumsum((log.probabilities[1:] != log.probabilities[:-1]).any(axis=1))])
-    if not 0 < 2 * len(log.arms) * codes[-1] < len(codes):
+    if not 0 < 2 * len(log.arms) * codes[-1] < len(codes):  # no change, or runs too short to compare arms in
         return log
     return _with_batches(log, codes, "runs of equal probabilities")
 

@@ -44,11 +44,11 @@ class Sheet(ABC):
         self.cells = self._read(numbers, labels, texts)
         if not len(next(iter(self.cells.values()))):
             raise self.error("it has a header but no rows.")
-        self.keep_only(self.cells)  # which still frees the reader's buffers
+        pa.default_memory_pool().release_unused()  # the reader's buffers
 
-    def keep_only(self, columns: Collection[str | None]) -> None:
-        """Give the memory of the other cells back, once they have been converted."""
-        self.cells = {name: cells for name, cells in self.cells.items() if name in columns}
+    def release(self) -> None:
+        """Give the cells' memory back, once they have been converted."""
+        self.cells = {}
         pa.default_memory_pool().release_unused()
 
     @abstractmethod
