@@ -5,15 +5,15 @@ from typing import Literal
 import numpy as np
 from scipy.special import betainc, ndtr
 
-from neyman_cli.analysis.assignment import Assignment
-from neyman_cli.analysis.choice import SMALL_PROBABILITY, WEIGHTED
-from neyman_cli.arrays import Floats
-from neyman_cli.errors import NeymanError, listing
-from neyman_cli.estimators.estimate import undefined_is_nan
-from neyman_cli.estimators.shares import GroupCounts
-from neyman_cli.estimators.tally import one_for_each, sum_by
-from neyman_cli.results import Row
-from neyman_cli.tables.shapes import Log
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.estimators.choice import SMALL_PROBABILITY, WEIGHTED
+from neyman_cli.inference.estimate import undefined_is_nan
+from neyman_cli.model.assignment import Assignment
+from neyman_cli.model.data import Log
+from neyman_cli.model.groups import one_for_each, sum_by
+from neyman_cli.model.shares import GroupCounts
+from neyman_cli.results.result import Row
 
 FAIL_LEVEL, WARN_LEVEL = 0.001, 0.01
 SURELY_DRAWN = 5  # an arm that was due this many units should not be empty

@@ -3,14 +3,13 @@
 import numpy as np
 
 from neyman_cli.analysis.assignment_checks import binomial_p_values, check, over_arms, p_text, status_of
-from neyman_cli.analysis.grouping import Grouping
-from neyman_cli.analysis.sample import Sample, UnitSample
-from neyman_cli.arrays import Floats, Ints, Mask
-from neyman_cli.estimators.estimate import undefined_is_nan
-from neyman_cli.estimators.lee import SortedOutcomes, lee_bounds
-from neyman_cli.estimators.shares import GroupCounts, own_shares
-from neyman_cli.estimators.tally import one_for_each, rows_by
-from neyman_cli.results import Row
+from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.estimators.sample import Sample, UnitSample
+from neyman_cli.inference.estimate import undefined_is_nan
+from neyman_cli.model.grouping import Grouping
+from neyman_cli.model.groups import one_for_each, rows_by
+from neyman_cli.model.shares import GroupCounts, own_shares
+from neyman_cli.results.result import Row
 
 MUCH_MISSING = 0.2
 PERIODS_PER_STRATUM = 10
@@ -87,3 +86,29 @@ def lee_rows(sample: Sample, grouping: Grouping) -> list[Row]:
         labels = {"outcome": sample.name, "arm": log.arms[code], "control": log.arms[0]}
         rows.append({**labels, "lee_low": float(low), "lee_high": float(high)})
     return rows
+
+
+class SortedOutcomes:
+    """One arm's observed outcomes, ready to be trimmed from either end."""
+
+    def __init__(self, values: Floats, weights: Floats | None) -> None:
+        if weights is None:
+            values, weights = np.sort(values), np.ones(len(values))
+        else:
+            order = np.argsort(values)
+            values, weights = values[order], weights[order]
+        weights = weights / weights.sum()
+        self._shares = np.concatenate([[0.0], np.cumsum(weights)])
+        self._totals = np.concatenate([[0.0], np.cumsum(weights * values)])
+
+    def trimmed_means(self, kept: float) -> tuple[float, float]:
+        """The means of the lowest and of the highest share `kept`."""
+        lowest, cut = np.interp([kept, 1 - kept], self._shares, self._totals)
+        return lowest / kept, (self._totals[-1] - cut) / kept
+
+
+def lee_bounds(arm: SortedOutcomes, control: SortedOutcomes, response_ratio: float) -> tuple[float, float]:
+    """`response_ratio` is the arm's share of observed outcomes over the control's."""
+    arm_low, arm_high = arm.trimmed_means(min(1.0, 1 / response_ratio))
+    control_low, control_high = control.trimmed_means(min(1.0, response_ratio))
+    return arm_low - control_high, arm_high - control_low

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from neyman_cli.errors import NeymanError, listing
-from neyman_cli.results import Row
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.results.result import Row
 
 FIELDS = (
     *("estimate", "std_error", "df", "ci_low", "ci_high", "p_value"),

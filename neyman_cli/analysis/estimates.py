@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from neyman_cli.analysis import design_fits, weighted_fits
-from neyman_cli.analysis.choice import NEED_POSITIVITY, Choice
-from neyman_cli.analysis.fit import Context, Fit
-from neyman_cli.analysis.looks import interval_of
-from neyman_cli.analysis.sample import Sample
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
+from neyman_cli.estimators import design_fits, weighted_fits
 from neyman_cli.estimators.adaptive_weights import constant_weights, two_point_weights
-from neyman_cli.estimators.estimate import MIN_DF, Estimate
-from neyman_cli.estimators.lift import relative_lift
-from neyman_cli.results import Row
+from neyman_cli.estimators.choice import NEED_POSITIVITY, Choice
+from neyman_cli.estimators.fit import Context, Fit
+from neyman_cli.estimators.looks import interval_of
+from neyman_cli.estimators.sample import Sample
+from neyman_cli.inference.estimate import MIN_DF, Estimate
+from neyman_cli.inference.lift import relative_lift
+from neyman_cli.results.result import Row
 
 FITS: dict[str, Callable[[Any, Context], Fit]] = {
     "hajek": weighted_fits.fit_hajek,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from neyman_cli.analysis.assignment import Assignment
-from neyman_cli.analysis.sample import Sample
-from neyman_cli.results import Row, plain
+from neyman_cli.estimators.sample import Sample
+from neyman_cli.model.assignment import Assignment
+from neyman_cli.results.result import Row, plain
 
 
 class Inventory:

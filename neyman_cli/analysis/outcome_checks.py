@@ -4,9 +4,9 @@ import numpy as np
 
 from neyman_cli.analysis.assignment_checks import check
 from neyman_cli.analysis.attrition import attrition_check
-from neyman_cli.analysis.grouping import Grouping
-from neyman_cli.analysis.sample import Sample, UnitSample
-from neyman_cli.results import Row
+from neyman_cli.estimators.sample import Sample, UnitSample
+from neyman_cli.model.grouping import Grouping
+from neyman_cli.results.result import Row
 
 FEW_EVENTS = 10
 DOMINANT_SHARE = 0.5

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from neyman_cli.analysis.assignment import Assignment
-from neyman_cli.analysis.fit import Context
-from neyman_cli.analysis.looks import DEFAULT_PLANNED_UNITS, interval_of, watches_units
-from neyman_cli.analysis.sample import Sample
-from neyman_cli.analysis.weighted_fits import batched_at, hajek_contrasts
-from neyman_cli.arrays import Floats, Ints, largest
-from neyman_cli.estimators.boundaries import any_time_interval
-from neyman_cli.estimators.estimate import undefined_is_nan
-from neyman_cli.estimators.tally import sum_by
-from neyman_cli.results import Row, plain
+from neyman_cli.core.arrays import Floats, Ints, largest
+from neyman_cli.estimators.fit import Context
+from neyman_cli.estimators.looks import DEFAULT_PLANNED_UNITS, interval_of, watches_units
+from neyman_cli.estimators.sample import Sample
+from neyman_cli.estimators.weighted_fits import batched_at, hajek_contrasts
+from neyman_cli.inference.boundaries import any_time_interval
+from neyman_cli.inference.estimate import undefined_is_nan
+from neyman_cli.model.assignment import Assignment
+from neyman_cli.model.groups import sum_by
+from neyman_cli.results.result import Row, plain
 
 MAX_RUNNING_SERIES = 12
 MAX_ALLOCATION_SERIES = 40

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from neyman_cli.analysis.conditions import parse_condition
-from neyman_cli.errors import NeymanError, check_choice, check_range
+from neyman_cli.core.errors import NeymanError, check_choice, check_range
 
 ESTIMATORS = ("hajek", "ht", "dim", "lin", "aipw", "aw-constant", "aw-two-point", "batched")
 MIN_ALPHA = 1e-9

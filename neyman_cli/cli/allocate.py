@@ -15,8 +15,8 @@ from neyman_cli.cli.options import (
     file_option,
     split_list,
 )
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 
 def allocate(
@@ -51,6 +51,6 @@ def allocate(
         "batch_sizes": split_list(batch_sizes, "--batch-sizes", int),
         "arms": split_list(arms, "--arms", str),
     }
-    from neyman_cli import allocation
+    from neyman_cli.commands import allocate as allocation
 
     return allocation.allocate(**options)

@@ -15,8 +15,8 @@ from neyman_cli.cli.options import (
     panel_option,
     split_list,
 )
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 EARLY, SCRIPTS = "To look before the end", "For scripts"
 
@@ -66,6 +66,6 @@ def analyze(
         "covariates": split_list(covariates, "--covariates", str),
         "split": split_list(split, "--split", float),
     }
-    from neyman_cli import analyzing
+    from neyman_cli.commands import analyze as analyzing
 
     return analyzing.analyze(**options)

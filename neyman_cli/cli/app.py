@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from neyman_cli.cli.command import as_command
-from neyman_cli.version import __version__
+from neyman_cli.core.version import __version__
 
 COMMANDS = {
     **dict.fromkeys(("plan", "impute", "simulate", "train", "methods"), "Design an experiment"),

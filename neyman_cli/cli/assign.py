@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from neyman_cli.cli.options import Folder, column_option, file_option
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 
 def assign(
@@ -25,7 +25,7 @@ def assign(
       arm=$(neyman assign trial user-17)
       neyman assign trial --from roster.csv -o field_list.csv
     """
-    from neyman_cli.live import assigning
+    from neyman_cli.commands import assign as assigning
 
     return assigning.assign(
         folder, *units or (), from_=roster, unit=unit, beyond_plan=beyond_plan, without_outcomes=without_outcomes

@@ -1,5 +1,5 @@
 from neyman_cli.cli.options import Folder
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 
 def audit(folder: Folder) -> Result:
@@ -8,6 +8,6 @@ def audit(folder: Folder) -> Result:
     Examples:
       neyman audit trial
     """
-    from neyman_cli.live import auditing
+    from neyman_cli.commands import audit as auditing
 
     return auditing.audit(folder)

@@ -10,13 +10,13 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from neyman_cli import reporting
 from neyman_cli.cli.printing import Format, show, show_table
-from neyman_cli.errors import NeymanError
-from neyman_cli.files import check_destination
-from neyman_cli.progress import announce
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.files import check_destination
+from neyman_cli.core.progress import announce
+from neyman_cli.core.sources import DataFile
+from neyman_cli.reporting import rendering as reporting
+from neyman_cli.results.result import Result
 
 DESTINATIONS = ("output", "log_out")
 
@@ -64,7 +64,7 @@ def as_command(function: Callable[..., Result | None]) -> Callable[..., None]:
                 return
             if save_as:
                 reporting.save(result, save_as)
-            if hasattr(result, "table") and not options["output"]:
+            if getattr(result, "table", None) and not options["output"]:
                 show_table(result, form)
             else:
                 show(result, form)

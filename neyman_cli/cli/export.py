@@ -1,5 +1,5 @@
 from neyman_cli.cli.options import Folder, TableOutput
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 
 def export(
@@ -11,6 +11,6 @@ def export(
     Examples:
       neyman export trial -o log.csv
     """
-    from neyman_cli.live import exporting
+    from neyman_cli.commands import export as exporting
 
     return exporting.export(folder, output)

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -17,8 +16,8 @@ from neyman_cli.cli.options import (
     file_argument,
     split_list,
 )
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 
 def impute(
@@ -56,7 +55,6 @@ def impute(
         "effect": split_list(effect, "--effect", float),
         "covariates": split_list(covariates, "--covariates", str),
     }
-    from neyman_cli import imputation
+    from neyman_cli.commands import impute as imputation
 
-    result = imputation.impute(**options)
-    return result if output else replace(result, notes=[*result.notes, f"Assumed that {result['assumption']}."])
+    return imputation.impute(**options)

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 import typer
 
 from neyman_cli.cli.options import Minimize, file_option, panel_option, split_list
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 SIZE, RULE = "The planned size", "How units are split"
 
@@ -47,6 +47,6 @@ def init(
         "batch_sizes": split_list(batch_sizes, "--batch-sizes", int),
         "split": split_list(split, "--split", float),
     }
-    from neyman_cli.live import creating
+    from neyman_cli.commands import init as creating
 
     return creating.init(**options)

@@ -1,4 +1,4 @@
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 
 def methods() -> Result:
@@ -7,6 +7,6 @@ def methods() -> Result:
     Examples:
       neyman methods
     """
-    from neyman_cli import catalogue
+    from neyman_cli.commands import methods as catalogue
 
     return catalogue.methods()

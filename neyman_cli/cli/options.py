@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from neyman_cli.errors import NeymanError
-from neyman_cli.sources import DataFile
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.sources import DataFile
 
 Item = TypeVar("Item")
 

@@ -14,8 +14,8 @@ from neyman_cli.cli.options import (
     panel_option,
     split_list,
 )
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 QUESTION, SPREAD = "Give two, get the third", "In place of a pilot"
 
@@ -57,6 +57,6 @@ def plan(
         "cost": split_list(cost, "--cost", float),
         "outcomes": split_list(outcomes, "--outcomes", str),
     }
-    from neyman_cli import planning
+    from neyman_cli.commands import plan as planning
 
     return planning.plan(**options)

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any
 
-from neyman_cli import reporting
-from neyman_cli.errors import NeymanError
-from neyman_cli.printable import printable
-from neyman_cli.progress import announce
-from neyman_cli.results import Result
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.progress import announce
+from neyman_cli.core.text import printable
+from neyman_cli.reporting import rendering as reporting
+from neyman_cli.results.loose import loose
+from neyman_cli.results.result import Result
 
 
 class Format(StrEnum):
@@ -39,9 +40,7 @@ def show_table(result: Any, form: Format) -> None:
         raise NeymanError("The table is printed as CSV or JSON. Name a file for it with -o to get a summary instead.")
     if form == Format.JSON or sys.stdout.isatty():
         sections = {"table": arrow_table(result.table).to_pylist(), **result.sections}
-        show(
-            Result(result.command, result.options, sections, result.notes), form if form == Format.JSON else Format.CSV
-        )
+        show(loose(result.command, result.options, sections, result.notes), form if form == Format.JSON else Format.CSV)
     else:
         _announce_notes(result.notes)
         with _quiet_pipe():

@@ -3,9 +3,9 @@ from typing import Annotated
 import typer
 
 from neyman_cli.cli.options import Folder, Outcome, Unit, file_option
-from neyman_cli.errors import NeymanError
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}  # so that -2.5 is an outcome
 
@@ -35,7 +35,7 @@ def record(
       neyman record trial --from survey.csv --unit household --outcome income
       neyman record trial user-17 2.5 --correct
     """
-    from neyman_cli.live import recording
+    from neyman_cli.commands import record as recording
 
     if unit_id is not None:
         if unit_id.startswith("--") and value is None:

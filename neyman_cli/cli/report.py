@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from neyman_cli.cli.options import output_option
-from neyman_cli.progress import announce
-from neyman_cli.results import Result
+from neyman_cli.core.progress import announce
+from neyman_cli.results.result import Result
 
 
 def report(
@@ -23,7 +23,7 @@ def report(
       neyman report result.json -o report.html
       neyman report plain.json adjusted.json -o effects.tex
     """
-    from neyman_cli.reporting import reports
+    from neyman_cli.commands import report as reports
 
     gathered = reports.report(*results, output=output)
     if output is None:

@@ -18,8 +18,8 @@ from neyman_cli.cli.options import (
     panel_option,
     split_list,
 )
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 EFFECT, BEST_ARM = "To estimate an effect", "To find the best arm"
 
@@ -79,6 +79,6 @@ def simulate(
         "batch_sizes": split_list(batch_sizes, "--batch-sizes", int),
         "outcomes": split_list(outcomes, "--outcomes", str),
     }
-    from neyman_cli.simulation import goals
+    from neyman_cli.commands import simulate as goals
 
     return goals.simulate(**options)

@@ -1,5 +1,5 @@
 from neyman_cli.cli.options import Alpha, Folder
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 
 def status(
@@ -12,6 +12,6 @@ def status(
       neyman status trial
       neyman status trial --format json | jq .pending
     """
-    from neyman_cli.live import overview
+    from neyman_cli.commands import status as overview
 
     return overview.status(folder, alpha=alpha)

@@ -15,8 +15,8 @@ from neyman_cli.cli.options import (
     output_option,
     split_list,
 )
-from neyman_cli.results import Result
-from neyman_cli.sources import DataFile
+from neyman_cli.core.sources import DataFile
+from neyman_cli.results.result import Result
 
 
 def train(
@@ -47,6 +47,6 @@ def train(
       neyman train --scenario gaussian --arms 10 --batches 10 --batch-size 100 -o policy.json
     """
     options: dict[str, Any] = locals() | {"batch_sizes": split_list(batch_sizes, "--batch-sizes", int)}
-    from neyman_cli.simulation import best_arm
+    from neyman_cli.commands import train as best_arm
 
     return best_arm.train(**options)

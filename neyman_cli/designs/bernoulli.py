@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE
 from neyman_cli.designs.problem import Problem
-from neyman_cli.specs import Parameter
 
 SUMMARY = "A coin with a fixed probability of treatment."
 EVIDENCE = "published"

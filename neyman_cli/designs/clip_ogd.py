@@ -3,9 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
+from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE, clip, variance_gradient
 from neyman_cli.designs.problem import Problem
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Online gradient descent on the variance. Made for outcomes between 0 and 1."
 EVIDENCE = "published"

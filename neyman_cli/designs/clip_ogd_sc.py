@@ -3,9 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
+from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import clip, variance_gradient
 from neyman_cli.designs.problem import Problem
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Clip-OGD with steps that shrink as 1/t. Needs no planned size."
 EVIDENCE = "published"

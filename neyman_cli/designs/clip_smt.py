@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import clip, cube_root_margin, neyman_split
 from neyman_cli.designs.problem import Problem
-from neyman_cli.specs import Parameter
 
 SUMMARY = "The Neyman split of the root mean squares seen so far."
 EVIDENCE = "published"

@@ -3,9 +3,9 @@
 from itertools import count
 from typing import Any, NamedTuple
 
+from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE, clip, neyman_split
 from neyman_cli.designs.problem import Problem
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Explore with a fair coin, then commit to the split that those units suggest."
 EVIDENCE = "published"

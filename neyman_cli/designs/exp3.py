@@ -3,9 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
+from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import inverse_drawn
 from neyman_cli.designs.problem import Problem
-from neyman_cli.specs import Parameter
 
 SUMMARY = "A bandit that favours the better arm, at the cost of precision."
 EVIDENCE = "published"

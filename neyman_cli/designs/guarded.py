@@ -5,9 +5,9 @@ Without the pad, an arm that has not met its rare events yet looks quiet and is 
 
 from typing import Any, NamedTuple
 
+from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import clip, cube_root_margin, neyman_split
 from neyman_cli.designs.problem import Problem
-from neyman_cli.specs import Parameter
 
 SUMMARY = "The Neyman split of the spreads seen so far, guarded against rare large outcomes."
 EVIDENCE = "simulation only"

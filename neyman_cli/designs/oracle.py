@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE, clip
 from neyman_cli.designs.bernoulli import Settings, init, probability, update
 from neyman_cli.designs.problem import Problem
-from neyman_cli.specs import Parameter
 
 __all__ = ["configure", "init", "probability", "update"]
 

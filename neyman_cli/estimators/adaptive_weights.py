@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 from neyman_cli.estimators.aipw import Draws, arm_scores
-from neyman_cli.estimators.estimate import Estimate, undefined_is_nan
+from neyman_cli.inference.estimate import Estimate, undefined_is_nan
 
 DECAY = 0.7  # how fast a poor arm's probability is taken to fall
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints, Mask
-from neyman_cli.estimators.estimate import Contrasts, Estimate, contrasts_of, mean_of_scores, undefined_is_nan
+from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.estimators.regressors import Regressors
-from neyman_cli.estimators.tally import rows_by, tally
+from neyman_cli.estimators.tally import tally
+from neyman_cli.inference.estimate import Contrasts, Estimate, contrasts_of, mean_of_scores, undefined_is_nan
+from neyman_cli.model.groups import rows_by
 
 REFIT_GROWTH = 1.15
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.estimators.cells import Cells, beside_control
-from neyman_cli.estimators.estimate import Contrasts, Estimate, undefined_is_nan
-from neyman_cli.estimators.guard import PRIOR_FREEDOM
-from neyman_cli.estimators.spread import Spread
+from neyman_cli.inference.estimate import Contrasts, Estimate, undefined_is_nan
+from neyman_cli.inference.guard import PRIOR_FREEDOM
+from neyman_cli.inference.spread import Spread
 
 
 class Pooled(NamedTuple):

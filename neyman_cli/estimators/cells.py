@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.estimators.tally import tally
+from neyman_cli.model.groups import cross
 
 
 class Cells(NamedTuple):
@@ -16,20 +17,6 @@ class Cells(NamedTuple):
     mean: Floats  # minus the origin
     squares: Floats  # of the residuals
     fourths: Floats
-
-
-def cross(first: Ints, second: Ints, size: int) -> tuple[Ints, Ints]:
-    """Number the pairs of codes; `size` bounds the second. Gives each row's number, and first x size + second for each.
-
-    There are never more numbers than rows, or a thousand.
-    """
-    keys = np.multiply(first, size, dtype=np.intp)
-    keys += second
-    span = int(keys.max(initial=0)) + 1
-    if span <= max(len(keys), 1000):
-        return keys, np.arange(span)
-    distinct, numbers = np.unique(keys, return_inverse=True)
-    return numbers, distinct
 
 
 def summarise(values: Floats, group: Ints, arm: Ints, origin: float, p_drawn: Floats | None = None) -> Cells:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.estimators.cells import Cells, beside_control, cross
-from neyman_cli.estimators.estimate import Contrasts, Estimate, contrasts_of, undefined_is_nan
-from neyman_cli.estimators.spread import Spread
-from neyman_cli.estimators.tally import sum_by
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.estimators.cells import Cells, beside_control
+from neyman_cli.inference.estimate import Contrasts, Estimate, contrasts_of, undefined_is_nan
+from neyman_cli.inference.spread import Spread
+from neyman_cli.model.groups import cross, sum_by
 
 
 class Strata(NamedTuple):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
-from neyman_cli.estimators.estimate import Estimate, against_control, undefined_is_nan
-from neyman_cli.estimators.spread import Spread, spread_from_powers
+from neyman_cli.core.arrays import Floats
+from neyman_cli.inference.estimate import Estimate, against_control, undefined_is_nan
+from neyman_cli.inference.spread import Spread, spread_from_powers
 
 
 class HajekSums(NamedTuple):

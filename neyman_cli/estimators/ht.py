@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.estimators.estimate import Estimate, mean_of_scores
-from neyman_cli.estimators.tally import blocks
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.inference.estimate import Estimate, mean_of_scores
+from neyman_cli.model.groups import blocks
 
 
 class HtSums(NamedTuple):

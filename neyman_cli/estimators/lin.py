@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.estimators.dim import bell_mccaffrey
-from neyman_cli.estimators.estimate import Contrasts, Estimate, contrasts_of, undefined_is_nan
 from neyman_cli.estimators.regressors import Regressors, whitening
-from neyman_cli.estimators.tally import rows_by, sum_by
+from neyman_cli.inference.estimate import Contrasts, Estimate, contrasts_of, undefined_is_nan
+from neyman_cli.model.groups import rows_by, sum_by
 
 FULL_LEVERAGE = 1e-9  # 1 - leverage is rounding error below this
 

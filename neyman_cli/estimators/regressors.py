@@ -1,12 +1,15 @@
 """Covariates as regressors, centred and scaled, built for a few rows at a time."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.estimators.tally import blocks, sum_by
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.model.data import Labels
+from neyman_cli.model.groups import blocks, sum_by
 
 BLOCK_VALUES = 2**17
 COLLINEAR = 1e-11  # a direction with less variance than this, where each regressor has 1, is rounding error
@@ -83,3 +86,23 @@ def _category(codes: Ints) -> _Category:
     counts = sum_by(codes + 1, int(codes.max(initial=0)) + 2)
     used = np.flatnonzero(counts)[1:]
     return _Category(codes, (used - 1).astype(codes.dtype), counts[used] / max(len(codes), 1))
+
+
+MAX_TERMS = 500
+MAX_GRAM_ENTRIES = 5_000_000  # fits x terms x terms
+
+
+def regressors_of(covariates: Mapping[str, Floats | Labels], fits: int = 1) -> Regressors:
+    """`fits` counts the regressions that will be run, as one for each arm."""
+    categories = {name: column for name, column in covariates.items() if isinstance(column, Labels)}
+    numbers = [column for column in covariates.values() if not isinstance(column, Labels)]
+    regressors = Regressors(numbers, [column.codes for column in categories.values()])
+    limit = min(MAX_TERMS, math.isqrt(MAX_GRAM_ENTRIES // fits))
+    if regressors.terms > limit:
+        widest = sorted(categories, key=lambda name: len(categories[name].names))[-1:]
+        causes = "".join(f" '{name}' has {len(categories[name].names):,} different values." for name in widest)
+        raise NeymanError(
+            f"The covariates make {regressors.terms:,} terms, and the limit is {limit}.{causes} "
+            "Leave some out, or merge rare values."
+        )
+    return regressors

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from neyman_cli.errors import NeymanError, check_range
+from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.live.inputs import check_text
 from neyman_cli.live.limits import MAX_ARMS, MAX_LABEL_LENGTH
 from neyman_cli.tables import arms as table_arms

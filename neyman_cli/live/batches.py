@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neyman_cli.allocation import Request, check_request, next_shares
-from neyman_cli.allocation.arms import in_order
+from neyman_cli.core.sources import Data
 from neyman_cli.live.plan import Plan, spelled_out
 from neyman_cli.live.rows import Shares
 from neyman_cli.live.secret import Secret
-from neyman_cli.policies import DEFAULT_POLICY, parse_policy, policy_file
-from neyman_cli.sources import Data
-from neyman_cli.tables import BeliefTable, read_beliefs
+from neyman_cli.model.data import BeliefTable
+from neyman_cli.policies import policy_file
+from neyman_cli.policies.arms import in_order
+from neyman_cli.policies.registry import DEFAULT_POLICY, parse_policy
+from neyman_cli.policies.split import Request, check_request, next_shares
+from neyman_cli.tables.experiments import read_beliefs
 
 if TYPE_CHECKING:
     from neyman_cli.live.ledger import Unit

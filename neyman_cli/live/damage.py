@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.errors import NeymanError
 
 
 class DamageError(NeymanError):

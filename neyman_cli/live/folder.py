@@ -9,15 +9,15 @@ from pathlib import Path
 
 import locket
 
-from neyman_cli.errors import NeymanError
-from neyman_cli.files import ASSIGNMENTS_FILE, OUTCOMES_FILE, PLAN_FILE
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.files import ASSIGNMENTS_FILE, OUTCOMES_FILE, PLAN_FILE
+from neyman_cli.core.version import __version__
 from neyman_cli.live.index import Index
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.logfile import LogFile
 from neyman_cli.live.plan import read_plan
 from neyman_cli.live.replay import Replay
 from neyman_cli.live.rows import OUTCOMES_HEADER, Assignment, Entry, RowFormat, assignments_header
-from neyman_cli.version import __version__
 
 LOCK_FILE = ".lock"
 

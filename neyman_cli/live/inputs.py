@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.errors import NeymanError
 
 MAX_ID_LENGTH = 500
 MAX_OUTCOME = 1e60  # as for a table: the designs sum fourth powers

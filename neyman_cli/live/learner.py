@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from neyman_cli.designs import configure_design, parse_design
 from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.registry import configure_design, parse_design
 
 # A correction replays the outcomes since the last snapshot before it.
 SNAPSHOT_EVERY = 256

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.errors import NeymanError
 from neyman_cli.live.damage import DamageError
 from neyman_cli.live.disk import create_file, sync, sync_folder
 from neyman_cli.live.secret import CHECK_LENGTH

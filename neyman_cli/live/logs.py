@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.errors import NeymanError
 from neyman_cli.live.folder import FolderName, open_folder
 from neyman_cli.live.ledger import Ledger
+from neyman_cli.model.data import Labels, Log
 from neyman_cli.tables.buffers import arrow_texts
-from neyman_cli.tables.shapes import Labels, Log
 
 
 class AnalysisInput(NamedTuple):

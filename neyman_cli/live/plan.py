@@ -6,12 +6,12 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neyman_cli.errors import NeymanError
-from neyman_cli.files import PLAN_FILE
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.files import PLAN_FILE
+from neyman_cli.core.specs import Spec
+from neyman_cli.core.version import __version__
 from neyman_cli.live.damage import DamageError
 from neyman_cli.live.secret import Secret
-from neyman_cli.specs import Spec
-from neyman_cli.version import __version__
 
 FORMAT = 1
 MAX_PLAN_BYTES = 2**22

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from neyman_cli.errors import listing
+from neyman_cli.core.errors import listing
 from neyman_cli.live.damage import DamageError
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.logfile import Cells, LogFile

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from neyman_cli.formulas import escape_formula, unescape_formula
+from neyman_cli.core.text import escape_formula, unescape_formula
 from neyman_cli.live.logfile import Cells, quoted
 from neyman_cli.live.plan import Plan
 from neyman_cli.live.secret import CHECK_LENGTH, Secret

@@ -7,7 +7,7 @@ from neyman_cli.planning.power import guard_widening, power_of
 from neyman_cli.planning.solving import MIN_ARM, Plan, Question, UnreachableError, arm_sizes, equal_split, solve
 from neyman_cli.planning.spreads import Rates, Spreads
 from neyman_cli.planning.trust import CONFIDENCE, Pilot, doubt_about
-from neyman_cli.results import Row
+from neyman_cli.results.result import Row
 
 WORTHWHILE_SAVING = 0.05
 CURVE_POINTS = 50

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints, is_binary
-from neyman_cli.errors import NeymanError, check_choice
-from neyman_cli.estimators.tally import rows_by
+from neyman_cli.core.arrays import Floats, Ints, is_binary
+from neyman_cli.core.errors import NeymanError, check_choice
+from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
+from neyman_cli.model.dropped import left_out
+from neyman_cli.model.groups import rows_by
 from neyman_cli.planning.trust import Pilot, Sample
-from neyman_cli.tables import ArmSummary, Log, PotentialOutcomes
-from neyman_cli.tables.dropped import left_out
 
 
 def summarise_pilot(table: Log | ArmSummary | PotentialOutcomes, treatment: str | None) -> Pilot:

@@ -4,7 +4,7 @@ import math
 
 from scipy.special import ncfdtr, stdtrit
 
-from neyman_cli.estimators.guard import guarded_variance
+from neyman_cli.inference.guard import guarded_variance
 from neyman_cli.planning.spreads import Arms
 
 # Below this the guard costs under two points of power, and plans keep to the textbook figure that users can check.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.arithmetic import clip
-from neyman_cli.errors import NeymanError
 from neyman_cli.planning.power import Sizes, power_of
 from neyman_cli.planning.spreads import Arms, Spreads
 

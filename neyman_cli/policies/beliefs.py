@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Mask
-from neyman_cli.estimators.guard import pooled_kurtosis, sample_variance, shrunk_variance
+from neyman_cli.core.arrays import Floats, Mask
+from neyman_cli.inference.guard import pooled_kurtosis, sample_variance, shrunk_variance
 from neyman_cli.policies.history import History
 from neyman_cli.policies.problem import Beliefs
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.polynomial import legendre
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 from neyman_cli.policies.quadrature import NODES, POINTS, WEIGHTS
 
 ROOT_TWO_PI = math.sqrt(2 * math.pi)

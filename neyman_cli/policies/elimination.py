@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies.problem import Decision
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Equal shares on the arms whose upper bound reaches every other arm's lower bound."
 EVIDENCE = "published"

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies.problem import Decision, tiebroken_mean
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Equal shares on the leading arms, whose number falls geometrically to 2."
 EVIDENCE = "published"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 
 
 class Cells(NamedTuple):

@@ -1,7 +1,7 @@
 """The compiled loops over runs. Importing this module imports numba, so its callers do that on first use."""
 
-from neyman_cli.arrays import Floats
-from neyman_cli.compiling import compile_kernel
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.compiling import compile_kernel
 from neyman_cli.policies import beta_quadrature, quadrature, solver
 from neyman_cli.policies.beta_quadrature import beta_chances
 from neyman_cli.policies.quadrature import Integral, expected_top

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.policies.planning import boundary
 from neyman_cli.policies.problem import Beliefs
 

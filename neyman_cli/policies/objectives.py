@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from neyman_cli.errors import NeymanError
-from neyman_cli.specs import Parameter, parse_spec
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.specs import Parameter, parse_spec
 
 MAX_TOP_K = 50
 

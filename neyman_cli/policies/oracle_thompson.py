@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies.problem import Decision, Problem
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Thompson sampling on the exact Beta posterior, for 0/1 outcomes."
 EVIDENCE = "published"

@@ -1,10 +1,10 @@
 """Top-two Thompson sampling on the exact Beta posterior of 0/1 outcomes."""
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies import oracle_thompson
 from neyman_cli.policies.problem import Decision
 from neyman_cli.policies.top_two import top_two
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Top-two sampling on the exact Beta posterior, for 0/1 outcomes."
 EVIDENCE = "published"

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies import network, policy_file
 from neyman_cli.policies.policy_file import Trained
 from neyman_cli.policies.problem import Beliefs, Decision, Problem, tiebroken_mean
-from neyman_cli.specs import Parameter
 
 SUMMARY = "A small network, trained for one problem by `neyman train`."
 EVIDENCE = "published"

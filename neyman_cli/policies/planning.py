@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.policies.chances import challengers
 from neyman_cli.policies.problem import Beliefs, Decision, tiebroken_mean
 from neyman_cli.policies.quadrature import Integral

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError
 from neyman_cli.policies.network import SHAPES, Weights
 from neyman_cli.policies.objectives import Objective
 from neyman_cli.policies.problem import Problem

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
-from neyman_cli.errors import NeymanError, check_range
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.policies.history import History
 from neyman_cli.policies.objectives import SIMPLE, Objective
 from neyman_cli.policies.schedule import check_sizes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 
 REACH = 6.0  # in sds; beyond it an arm is taken to be surely above or below
 POINTS = 8

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies.planning import plan
 from neyman_cli.policies.problem import Decision
-from neyman_cli.specs import Parameter
 
 SUMMARY = "The split that would be best if kept for all the units that are left."
 EVIDENCE = "published"

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies.planning import plan
 from neyman_cli.policies.problem import Decision
-from neyman_cli.specs import Parameter
 
 SUMMARY = "RHO that keeps more arms early on, since later batches can concentrate. The default."
 EVIDENCE = "simulation only"

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError
 from neyman_cli.policies.problem import Beliefs
 
 MAX_RATIO = 1e25  # between the figures of one set of beliefs

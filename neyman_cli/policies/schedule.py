@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from neyman_cli.errors import NeymanError, check_range
+from neyman_cli.core.errors import NeymanError, check_range
 
 MAX_BATCHES = 1000
 MAX_BATCH_SIZE = 10**12

@@ -8,7 +8,7 @@ and then the other arms by their promise.
 import math
 from typing import NamedTuple
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 from neyman_cli.policies.quadrature import Integral, expected_top
 
 PANEL_WIDTH = 3.0

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies.chances import chance_of_best
 from neyman_cli.policies.problem import Decision
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Each arm's share is its probability of being the best."
 EVIDENCE = "published"

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.specs import Parameter
 from neyman_cli.policies.chances import challengers, chance_of_best
 from neyman_cli.policies.problem import Beliefs, Decision
-from neyman_cli.specs import Parameter
 
 SUMMARY = "Thompson sampling that gives half of the units to challengers."
 EVIDENCE = "published"

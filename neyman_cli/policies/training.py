@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 from neyman_cli.policies import network
 from neyman_cli.policies.network import Weights
 from neyman_cli.policies.problem import Beliefs, Problem

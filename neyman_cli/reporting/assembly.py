@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from neyman_cli.errors import NeymanError
-from neyman_cli.reporting.charts import Chart, charts_of
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.reporting.chart import Chart
 from neyman_cli.reporting.document import Document
 from neyman_cli.reporting.reproduce import command_line
-from neyman_cli.reporting.views import describe
+from neyman_cli.reporting.views.registry import charts_of, describe
 from neyman_cli.reporting.views.report import parts_of
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 
 def whole_document(result: Result) -> Document:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from neyman_cli.results import Row
+from neyman_cli.results.result import Row
 
 if TYPE_CHECKING:
-    from neyman_cli.reporting.charts import Chart
+    from neyman_cli.reporting.chart import Chart
 
 
 class Figure(str):

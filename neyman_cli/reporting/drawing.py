@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure, SubFigure
 
-from neyman_cli.arrays import Floats, Ints, largest
-from neyman_cli.printable import one_line
-from neyman_cli.progress import announce
-from neyman_cli.reporting.charts.kinds import Bars, Chart, Curves, Intervals, Shares
+from neyman_cli.core.arrays import Floats, Ints, largest
+from neyman_cli.core.progress import announce
+from neyman_cli.core.text import one_line
+from neyman_cli.reporting.chart import Bars, Chart, Curves, Intervals, Shares
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes differ too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

@@ -4,10 +4,10 @@ import base64
 from html import escape
 from importlib.resources import files
 
-from neyman_cli.printable import printable
-from neyman_cli.reporting.charts import Chart
+from neyman_cli.core.text import printable
+from neyman_cli.reporting.chart import Chart
 from neyman_cli.reporting.document import Document, Table
-from neyman_cli.results import Row
+from neyman_cli.results.result import Row
 
 PAGE = """\
 <!doctype html>

@@ -2,7 +2,7 @@
 
 import re
 
-from neyman_cli.printable import one_line
+from neyman_cli.core.text import one_line
 from neyman_cli.reporting.document import Document, Table
 
 

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 REPRODUCIBLE = ("simulate", "analyze", "allocate", "plan", "impute", "train", "status", "audit")
 ARGUMENTS = ("data", "folder")

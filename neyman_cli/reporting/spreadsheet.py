@@ -5,8 +5,8 @@ import io
 import json
 from typing import Any
 
-from neyman_cli.formulas import escape_formula
-from neyman_cli.results import Row, plain
+from neyman_cli.core.text import escape_formula
+from neyman_cli.results.result import Row, plain
 
 
 def as_csv(rows: list[Row]) -> str:

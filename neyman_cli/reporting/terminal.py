@@ -3,7 +3,7 @@
 import io
 import shutil
 
-from neyman_cli.printable import printable
+from neyman_cli.core.text import printable
 from neyman_cli.reporting.document import Document, Table
 
 MAX_WIDTH = 100

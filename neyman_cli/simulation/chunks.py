@@ -8,9 +8,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
 
-from neyman_cli.errors import check_range
-from neyman_cli.progress import progress_bar
-from neyman_cli.seeds import check_seed
+from neyman_cli.core.errors import check_range
+from neyman_cli.core.progress import progress_bar
+from neyman_cli.core.seeds import check_seed
 
 MAX_RUNS = 100_000_000
 MAX_THREADS = 1024

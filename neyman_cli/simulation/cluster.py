@@ -12,8 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from neyman_cli.errors import NeymanError
-from neyman_cli.version import __version__
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.version import __version__
 
 CONNECT_SECONDS = 5
 WORKER_WAIT_SECONDS = 20

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neyman_cli.errors import NeymanError, listing
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.model.data import Labels
 from neyman_cli.tables.labels import TOTALS_CAUSE, count_rows, is_totals_label, label_key, relabel
-from neyman_cli.tables.shapes import Labels
 from neyman_cli.tables.sheet import Sheet
 
 MAX_ARMS = 5000

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from neyman_cli.arrays import Ints
+from neyman_cli.core.arrays import Ints
+from neyman_cli.model.data import Labels
 from neyman_cli.tables.labels import read_labels, relabel
-from neyman_cli.tables.shapes import Labels
 from neyman_cli.tables.sheet import Sheet
 
 DATE_ORDERS = ("day-first", "month-first")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 
 
 def view(chunk: pa.Array, dtype: type) -> np.ndarray:

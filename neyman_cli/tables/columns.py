@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-from neyman_cli.errors import NeymanError, listing
-from neyman_cli.formulas import unescape_formula
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.core.text import unescape_formula
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import is_number
 

@@ -8,7 +8,7 @@ from itertools import islice
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.errors import NeymanError
 from neyman_cli.tables.header import Header, is_blank, squeeze_spaces
 from neyman_cli.tables.labels import TOTALS_CAUSE, is_totals_label
 from neyman_cli.tables.sheet import DecimalClues, Sheet

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from neyman_cli.errors import NeymanError, listing
-from neyman_cli.sources import Data
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.core.sources import Data
+from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes
 from neyman_cli.tables.columns import Columns, has_columns
 from neyman_cli.tables.formats import open_sheet
 from neyman_cli.tables.logs import parse_log
 from neyman_cli.tables.potential import is_potential, parse_potential
-from neyman_cli.tables.shapes import ArmSummary, BeliefTable, Log, PotentialOutcomes
 from neyman_cli.tables.summaries import BELIEF_COLUMNS, is_summary, parse_beliefs, parse_summary
 
 SHAPE_NAMES = {

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from neyman_cli.errors import check_choice
-from neyman_cli.sources import Data, DataFile, as_file
+from neyman_cli.core.errors import check_choice
+from neyman_cli.core.sources import Data, DataFile, as_file
 from neyman_cli.tables.batches import DATE_ORDERS
 from neyman_cli.tables.delimited import DelimitedSheet
 from neyman_cli.tables.header import find_header

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.errors import NeymanError
 from neyman_cli.tables.sheet import HeaderTest
 from neyman_cli.tables.text import MAX_LINE_BYTES, Text
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from neyman_cli.arrays import Ints
-from neyman_cli.errors import listing
-from neyman_cli.formulas import unescape_formula
+from neyman_cli.core.arrays import Ints
+from neyman_cli.core.errors import listing
+from neyman_cli.core.text import unescape_formula
+from neyman_cli.model.data import Labels
 from neyman_cli.tables.buffers import as_text, view
-from neyman_cli.tables.shapes import Labels
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import MISSING_LABELS, UNCALCULATED, UNCALCULATED_CAUSE, unquoted
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints, Mask
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.model.data import Dropped, Labels, Log
 from neyman_cli.tables.arms import check_arm_count, check_log_arms, with_control_first
 from neyman_cli.tables.batches import read_batches
 from neyman_cli.tables.buffers import arrow_numbers
@@ -14,7 +15,6 @@ from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.labels import count_rows, keep_rows, read_labels
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.probabilities import probability_columns, read_probabilities
-from neyman_cli.tables.shapes import Dropped, Labels, Log
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.units import find_repeats
 

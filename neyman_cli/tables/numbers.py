@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 from neyman_cli.tables.buffers import float_values
 from neyman_cli.tables.sheet import Sheet
 

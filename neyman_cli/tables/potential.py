@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
+from neyman_cli.model.data import PotentialOutcomes
 from neyman_cli.tables.arms import check_arm_count, control_first, control_index
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.labels import natural_key, tidy_label
 from neyman_cli.tables.numbers import read_numbers
-from neyman_cli.tables.shapes import PotentialOutcomes
 from neyman_cli.tables.sheet import Sheet
 
 _OUTCOME_COLUMN = re.compile(r"y(?:_(.+)|([0-9]+))", re.IGNORECASE)

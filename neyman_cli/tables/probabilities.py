@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.errors import NeymanError, listing
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.model.data import Labels
 from neyman_cli.tables.arms import named_control
 from neyman_cli.tables.columns import Columns, name_key
 from neyman_cli.tables.labels import label_key, tidy_label
 from neyman_cli.tables.numbers import read_numbers
-from neyman_cli.tables.shapes import Labels
 from neyman_cli.tables.sheet import Sheet
 
 SINGLE_COLUMNS = {

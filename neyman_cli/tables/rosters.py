@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
-from neyman_cli.formulas import unescape_formula
-from neyman_cli.sources import Data
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.sources import Data
+from neyman_cli.core.text import unescape_formula
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.formats import open_sheet
 from neyman_cli.tables.numbers import read_numbers

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neyman_cli.arrays import Mask
-from neyman_cli.errors import NeymanError
+from neyman_cli.core.arrays import Mask
+from neyman_cli.core.errors import NeymanError
 
 MAX_COLUMNS = 20_000
 

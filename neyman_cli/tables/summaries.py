@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.model.data import ArmSummary, BeliefTable, Labels
 from neyman_cli.tables.arms import check_arm_count, refuse_totals, with_control_first
 from neyman_cli.tables.batches import read_batches
 from neyman_cli.tables.columns import Columns, fixed_columns, has_columns
 from neyman_cli.tables.labels import read_labels
 from neyman_cli.tables.numbers import read_complete_numbers, read_numbers
-from neyman_cli.tables.shapes import ArmSummary, BeliefTable, Labels
 from neyman_cli.tables.sheet import Sheet
 
 MAX_COUNT = 1e15

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from neyman_cli.errors import NeymanError
-from neyman_cli.sources import DataFile
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.sources import DataFile
 
 MAX_BYTES = 8 * 2**30
 MAX_LINE_BYTES = 2**20

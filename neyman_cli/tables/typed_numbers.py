@@ -7,7 +7,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neyman_cli.errors import NeymanError, listing
+from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.tables.buffers import arrow_texts
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import (

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from neyman_cli.errors import NeymanError, listing
-from neyman_cli.sources import DataFile
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.core.sources import DataFile
 from neyman_cli.tables.buffers import as_text
 from neyman_cli.tables.sheet import Sheet
 

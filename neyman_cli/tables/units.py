@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from neyman_cli.model.data import Repeats
 from neyman_cli.tables.buffers import arrow_numbers
-from neyman_cli.tables.shapes import Repeats
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 

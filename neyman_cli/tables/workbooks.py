@@ -8,8 +8,8 @@ from typing import Any
 
 import openpyxl
 
-from neyman_cli.errors import NeymanError, check_choice, listing
-from neyman_cli.sources import DataFile
+from neyman_cli.core.errors import NeymanError, check_choice, listing
+from neyman_cli.core.sources import DataFile
 from neyman_cli.tables.delimited import DelimitedSheet
 from neyman_cli.tables.header import find_header
 from neyman_cli.tables.sheet import HeaderTest, Sheet

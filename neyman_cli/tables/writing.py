@@ -4,39 +4,24 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.errors import NeymanError
-from neyman_cli.files import Destination, atomic_output
-from neyman_cli.formulas import RISKY_START, escape_formula
-from neyman_cli.results import Result
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.files import Destination, atomic_output
+from neyman_cli.core.text import RISKY_START, escape_formula
+from neyman_cli.model.data import Labels
 from neyman_cli.tables.buffers import arrow_numbers, arrow_texts
-from neyman_cli.tables.shapes import Labels
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 TABLE_SUFFIXES = (".csv", ".csv.gz", ".parquet")
 ROWS_PER_BLOCK = 100_000
 
 ColumnData = Mapping[str, Any]  # NumPy arrays, Labels, Arrow text, or lists of text
-
-
-@dataclass(frozen=True)
-class TableResult(Result):
-    """The result of a command that makes a table. The sections summarise it; `to_frame()` is the table itself."""
-
-    table: ColumnData = field(default_factory=dict, repr=False)
-
-    def to_frame(self, section: str | None = None) -> "pd.DataFrame":
-        return super().to_frame(section) if section else arrow_table(self.table).to_pandas()
 
 
 def log_columns(

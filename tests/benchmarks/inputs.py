@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 
-from neyman_cli.tables import Labels, write_table
+from neyman_cli.model.data import Labels
+from neyman_cli.tables.writing import write_table
 
 TWO_ARMS = ("control", "treatment")
 

@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.analysis import Settings, analyze_table, primary_estimates
-from neyman_cli.compiling import compile_kernel
-from neyman_cli.designs import arithmetic, configure_design, parse_design
+from neyman_cli.analysis.experiment import analyze_table, primary_estimates
+from neyman_cli.analysis.settings import Settings
+from neyman_cli.core.compiling import compile_kernel
+from neyman_cli.designs import arithmetic
 from neyman_cli.designs.problem import Problem as DesignProblem
-from neyman_cli.policies import beliefs, configure_policy
+from neyman_cli.designs.registry import configure_design, parse_design
+from neyman_cli.model.data import Labels, Log
+from neyman_cli.policies import beliefs
 from neyman_cli.policies.history import Cells, History
 from neyman_cli.policies.problem import Problem
-from neyman_cli.tables import Labels, Log
+from neyman_cli.policies.registry import configure_policy
 
 DESIGNS = {"50/50": "bernoulli", "10/90": "bernoulli:p=0.1", "guarded": "guarded", "clip-ogd": "clip-ogd"}
 POLICIES = ("thompson", "rho-plus", "elimination")

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman_cli.policies import configure_policy
 from neyman_cli.policies.history import Cells
 from neyman_cli.policies.problem import Beliefs, Problem
+from neyman_cli.policies.registry import configure_policy
 from neyman_cli.simulation.best_arm.comparison import run_policies
 from neyman_cli.simulation.best_arm.experiments import Experiments
 from neyman_cli.simulation.best_arm.pools import standard_pool

@@ -11,10 +11,11 @@ import argparse
 import numpy as np
 
 import neyman_cli
-from neyman_cli.allocation import Request, next_shares
-from neyman_cli.analysis import Settings, primary_estimates
+from neyman_cli.analysis.experiment import primary_estimates
+from neyman_cli.analysis.settings import Settings
 from neyman_cli.live.batches import default_floor
-from neyman_cli.tables import Labels, Log
+from neyman_cli.model.data import Labels, Log
+from neyman_cli.policies.split import Request, next_shares
 
 SIZES = (500,) * 5
 DRIFT = 0.3

@@ -10,7 +10,7 @@ import timeit
 import numpy as np
 from scipy.optimize import minimize
 
-from neyman_cli.compiling import compile_kernel
+from neyman_cli.core.compiling import compile_kernel
 from neyman_cli.policies import quadrature
 from neyman_cli.policies.planning import best_split
 from neyman_cli.policies.problem import Beliefs

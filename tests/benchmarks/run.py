@@ -10,7 +10,7 @@ from pathlib import Path
 
 from processes import HERE, NEYMAN, best_of, run_once
 
-from neyman_cli.designs import DESIGNS
+from neyman_cli.designs.registry import DESIGNS
 
 SCENARIO = ["--scenario", "gumbel", "--arms", 10, "--batches", 10, "--batch-size", 100]
 

@@ -15,8 +15,8 @@ import pytest
 
 import neyman_cli
 from neyman_cli.cli.app import COMMANDS
-from neyman_cli.designs import DESIGNS
-from neyman_cli.policies import POLICIES
+from neyman_cli.designs.registry import DESIGNS
+from neyman_cli.policies.registry import POLICIES
 
 from command_line import SAMPLES, error_of, json_of, neyman
 

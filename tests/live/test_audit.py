@@ -8,7 +8,8 @@ import re
 import pytest
 
 import neyman_cli as api
-from neyman_cli.live import assigning, learner
+from neyman_cli.commands import assign as assigning
+from neyman_cli.live import learner
 from neyman_cli.live.secret import Secret
 
 from command_line import error_of, neyman

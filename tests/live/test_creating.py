@@ -2,7 +2,8 @@ import pytest
 
 import neyman_cli as api
 from neyman_cli.live.batches import default_floor
-from neyman_cli.tables import Columns, read_log
+from neyman_cli.tables.columns import Columns
+from neyman_cli.tables.experiments import read_log
 
 from command_line import error_of, json_of, neyman
 

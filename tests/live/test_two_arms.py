@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import neyman_cli as api
-from neyman_cli.designs import DESIGNS, needs_truth
+from neyman_cli.designs.registry import DESIGNS, needs_truth
 from neyman_cli.live import inputs, learner
 from neyman_cli.tables.numbers import MAX_MAGNITUDE
 
@@ -129,7 +129,8 @@ def test_only_recorded_outcomes_count_and_they_give_the_neyman_split(trial):
 @pytest.mark.parametrize("design", LIVE_DESIGNS)
 def test_a_design_gives_the_probabilities_that_its_rule_gives(tmp_path, design):
     """With each outcome recorded before the next unit, as in a simulation."""
-    from neyman_cli.designs import Problem, configure_design, parse_design
+    from neyman_cli.designs.problem import Problem
+    from neyman_cli.designs.registry import configure_design, parse_design
 
     table = pd.read_csv(SAMPLES / "outcomes.csv")[["y0", "y1"]].to_numpy()[:25]
     table = table / np.abs(table).max()

@@ -11,8 +11,8 @@ from scipy import stats
 
 import neyman_cli
 from neyman_cli import NeymanError, simulate
-from neyman_cli.designs import configure_design, parse_design
 from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.simulation.moments import Moments
 from neyman_cli.simulation.streams import run_keys, uniform, uniform_pair
 

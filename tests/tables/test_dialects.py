@@ -15,7 +15,8 @@ import pandas as pd
 import pytest
 
 from neyman_cli import DataFile, NeymanError
-from neyman_cli.tables import Columns, read_log
+from neyman_cli.tables.columns import Columns
+from neyman_cli.tables.experiments import read_log
 
 ARMS = ["placebo", "café", "Été"]
 MISSING = ["", "NA", "NaN", "#N/A", ".", ".a", "<NA>", "None", "n/a", "#DIV/0!"]

@@ -7,20 +7,11 @@ import pandas as pd
 import pytest
 
 from neyman_cli import DataFile, NeymanError
-from neyman_cli.tables import (
-    ArmSummary,
-    Columns,
-    Labels,
-    Log,
-    PotentialOutcomes,
-    read_beliefs,
-    read_experiment,
-    read_log,
-    read_roster,
-    read_unit_outcomes,
-    write_table,
-)
-from neyman_cli.tables.shapes import Dropped, Repeats
+from neyman_cli.model.data import ArmSummary, Dropped, Labels, Log, PotentialOutcomes, Repeats
+from neyman_cli.tables.columns import Columns
+from neyman_cli.tables.experiments import read_beliefs, read_experiment, read_log
+from neyman_cli.tables.rosters import read_roster, read_unit_outcomes
+from neyman_cli.tables.writing import write_table
 
 
 @pytest.fixture

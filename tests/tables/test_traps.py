@@ -7,7 +7,9 @@ import pytest
 from pytest import approx
 
 from neyman_cli import NeymanError, analyze
-from neyman_cli.tables import Columns, read_log, read_roster
+from neyman_cli.tables.columns import Columns
+from neyman_cli.tables.experiments import read_log
+from neyman_cli.tables.rosters import read_roster
 
 TRIAL = pd.DataFrame(
     {"id": range(1, 41), "arm": [0, 1] * 20, "outcome": [0, 1, 0, 1, 1, 1, 0, 0] * 5, "age": range(40)}

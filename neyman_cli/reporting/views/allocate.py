@@ -1,8 +1,9 @@
 """The next batch's split, with the beliefs behind it."""
 
+from neyman_cli.reporting.chart import Bars, Chart, Intervals, Point
 from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.reporting.figures import count, number, percent
-from neyman_cli.results import Result, Row
+from neyman_cli.results.result import Result, Row
 
 NAMED_ARMS = 4
 HEADLINE = Table("Shares of the next batch", ["Arm"], [])
@@ -72,3 +73,21 @@ def _table(rows: list[Row]) -> Table:
     ]
     headers = ["Arm", "Share", "Units", "Seen", "Mean", "Sd", "P(best)", *(["P(top k)"] if top_k else [])]
     return Table("Allocation", headers, cells, "Mean and sd describe the belief about each arm's true mean.")
+
+
+def charts(result: Result) -> list[Chart]:
+    split = Bars(
+        title=f"The next {result['state']['batch_sizes'][0]:,} units, under {result.options['policy']}",
+        x_label="Share of the batch",
+        points=[Point(row["arm"], row["share"]) for row in result.rows],
+        percent=True,
+    )
+    if result["state"]["beliefs"] == "none":
+        return [split]
+    beliefs = Intervals(
+        title="Beliefs about each arm",
+        caption="Bars span two standard deviations each way. They guide the split, and are not estimates to report.",
+        x_label=f"Mean {(result.options.get('outcome') or ['outcome'])[0]}",
+        points=[Point.around(row["arm"], row["mean"], row["sd"]) for row in result.rows],
+    )
+    return [split, beliefs]

@@ -1,9 +1,10 @@
 """An analysis: the answer in plain words, then the figures behind it."""
 
-from neyman_cli.reporting.document import Document, Table
-from neyman_cli.reporting.figures import ABSENT, Figure, count, interval, level, number, with_error
+from neyman_cli.reporting.document import Document, Figure, Table
+from neyman_cli.reporting.figures import ABSENT, count, interval, level, number, with_error
+from neyman_cli.reporting.views.analyze_charts import charts as charts
 from neyman_cli.reporting.views.analyze_words import finding, method, signed_percent
-from neyman_cli.results import Result, Row
+from neyman_cli.results.result import Result, Row
 
 HEADLINE = Table("Effects", ["Contrast"], [], "Primary estimates, with standard errors in brackets.")
 

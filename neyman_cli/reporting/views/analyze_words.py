@@ -1,8 +1,9 @@
 """An analysis in plain words, for a reader who has not met its estimators."""
 
-from neyman_cli.errors import listing
-from neyman_cli.reporting.figures import ABSENT, Figure, interval, level, number, percent
-from neyman_cli.results import Result, Row
+from neyman_cli.core.errors import listing
+from neyman_cli.reporting.document import Figure
+from neyman_cli.reporting.figures import ABSENT, interval, level, number, percent
+from neyman_cli.results.result import Result, Row
 
 MAX_CAUSES = 5
 

@@ -2,7 +2,7 @@
 
 from neyman_cli.reporting.document import Document, Table
 from neyman_cli.reporting.figures import number
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 
 def describe(result: Result) -> Document:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from neyman_cli.errors import listing
+from neyman_cli.core.errors import listing
 from neyman_cli.reporting.document import Document, Table
 from neyman_cli.reporting.figures import count, interval, level, number, percent
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 
 def describe(result: Result) -> Document:

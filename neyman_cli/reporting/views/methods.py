@@ -1,7 +1,7 @@
 """The designs, policies and objectives that can be named."""
 
 from neyman_cli.reporting.document import Document, Table
-from neyman_cli.results import Result, Row
+from neyman_cli.results.result import Result, Row
 
 KINDS = {
     "design": "Designs: estimate the effect of one treatment (--design)",

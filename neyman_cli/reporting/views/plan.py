@@ -1,8 +1,9 @@
 """A plan: what the experiment needs or can do, under the equal and the Neyman split."""
 
+from neyman_cli.reporting.chart import Chart, Curves, Line
 from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.reporting.figures import count, fixed, number, percent
-from neyman_cli.results import Result, Row
+from neyman_cli.results.result import Result, Row
 
 SPLITS = {"equal": "Equal", "neyman": "Neyman"}
 HEAVY_TAILS = 10  # a kurtosis at which a pilot's own range is too narrow
@@ -184,3 +185,24 @@ def _power(value: float | None, decimals: int = 0) -> Figure:
 
 def _rate(value: float) -> Figure:
     return Figure(f"{effect_figure(100 * value)}%")
+
+
+def charts(result: Result) -> list[Chart]:
+    treated, curves = result["arms"][1]["arm"], result["curve"]
+    lines = [
+        Line(f"{SPLITS[plan['split']]} split: {percent(plan['p_treat'], 0)} to '{treated}'", row["units"], row["power"])
+        for plan, row in zip(result["plans"], curves, strict=True)
+    ]
+    if target := result.options["power"]:
+        ends = [curves[0]["units"][0], curves[0]["units"][-1]]
+        lines.append(Line(f"Target: {percent(target, 0)}", ends, [target] * 2, yardstick=True))
+    return [
+        Curves(
+            title=f"Chance of detecting an effect of {effect_figure(curves[0]['effect'])}",
+            x_label=f"{unit_noun(result).capitalize()} in both arms together",
+            y_label="Power",
+            lines=lines,
+            y_range=(0, 1.02),
+            percent=True,
+        )
+    ]

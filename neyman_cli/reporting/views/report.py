@@ -1,16 +1,18 @@
 """Several results side by side: a column for each, in one table for each kind."""
 
+from neyman_cli.reporting.chart import Chart, Intervals, Point
 from neyman_cli.reporting.document import Document, Table
-from neyman_cli.reporting.figures import ABSENT
-from neyman_cli.reporting.views import kind_of, view_of
-from neyman_cli.results import Result
+from neyman_cli.reporting.figures import ABSENT, level
+from neyman_cli.reporting.views.registry import kind_of, view_of
+from neyman_cli.results.result import Result
+from neyman_cli.results.saved import from_dict
 
 COLUMNS_PER_TABLE = 4
 
 
 def parts_of(result: Result) -> dict[str, Result]:
     """The gathered results, by their names."""
-    return dict(zip(result.options["names"], map(Result.from_dict, result["results"]), strict=True))
+    return dict(zip(result.options["names"], map(from_dict, result["results"]), strict=True))
 
 
 def describe(result: Result) -> Document:
@@ -21,7 +23,7 @@ def describe(result: Result) -> Document:
     kinds: dict[str, dict[str, Result]] = {}
     for name, part in parts.items():
         if hasattr(view_of(part), "headline"):
-            kinds.setdefault(kind_of(part), {})[name] = part
+            kinds.setdefault(kind_of(part.command, part.options), {})[name] = part
     return Document(
         title=f"{len(parts)} results side by side",
         finding=[f"{name}: {document.finding[0]}" for name, document in documents.items()],
@@ -39,3 +41,20 @@ def _side_by_side(parts: dict[str, Result]) -> list[Table]:
         rows = [[label, *(columns[name].get(label, ABSENT) for name in some)] for label in labels]
         tables.append(Table(view.HEADLINE.title, [*view.HEADLINE.headers, *some], rows, view.HEADLINE.caption))
     return tables
+
+
+def charts(result: Result) -> list[Chart]:
+    parts = parts_of(result)
+    if any(part.command != "analyze" for part in parts.values()):
+        return []
+    rows = [(name, row) for name, part in parts.items() for row in part.rows if row["primary"]]
+    settings = {(row["outcome"], row["control"], parts[name].options["alpha"]) for name, row in rows}
+    if len(settings) > 1:
+        return []
+    ((outcome, control, alpha),) = settings
+    rows.sort(key=lambda pair: pair[1]["arm"])
+    points = [Point(f"{row['arm']}, {name}", row["estimate"], row["ci_low"], row["ci_high"]) for name, row in rows]
+    caption, x_label = f"Estimates with {level(alpha)} intervals.", f"Arm minus '{control}'"
+    return [
+        Intervals(title=f"Effect on {outcome}", caption=caption, x_label=x_label, points=points, marks={"No effect": 0})
+    ]

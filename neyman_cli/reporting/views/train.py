@@ -2,7 +2,7 @@
 
 from neyman_cli.reporting.document import Document
 from neyman_cli.reporting.views.best_arm import policy_table, units_in_batches
-from neyman_cli.results import Result
+from neyman_cli.results.result import Result
 
 
 def describe(result: Result) -> Document:

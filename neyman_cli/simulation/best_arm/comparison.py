@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from functools import reduce
 from statistics import fmean
 
-from neyman_cli.errors import NeymanError
-from neyman_cli.files import Destination
-from neyman_cli.policies import DEFAULT_POLICY, Policy, configure_policy
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.files import Destination
+from neyman_cli.core.sources import Data, source_name
 from neyman_cli.policies.problem import Problem
+from neyman_cli.policies.registry import DEFAULT_POLICY, Policy, configure_policy
 from neyman_cli.policies.schedule import batch_plan, describe_plan, plan_options
-from neyman_cli.results import Result
+from neyman_cli.results.loose import loose
+from neyman_cli.results.result import Result
 from neyman_cli.simulation.best_arm import settings
 from neyman_cli.simulation.best_arm.experiments import Experiments, Tally
 from neyman_cli.simulation.best_arm.one_log import check_log_size, write_log
 from neyman_cli.simulation.best_arm.settings import Table
 from neyman_cli.simulation.best_arm.summary import summarise
 from neyman_cli.simulation.chunks import Runs
-from neyman_cli.sources import Data, source_name
-from neyman_cli.tables import read_beliefs
+from neyman_cli.tables.experiments import read_beliefs
 
 USUAL_POLICIES = ("uniform", "elimination", "thompson", "top-two", "rho", DEFAULT_POLICY)
 MAX_POLICIES = 30
@@ -80,7 +81,7 @@ def simulate_best_arm(
         "reps": reps,
         "seed": runs.seed,
     }
-    return Result("simulate", options, summarise(tally, policies, setting), notes)
+    return loose("simulate", options, summarise(tally, policies, setting), notes)
 
 
 def run_policies(experiments: Experiments, runs: Runs, reps: int) -> Tally:

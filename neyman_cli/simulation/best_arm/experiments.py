@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.policies import Policy
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.seeds import generator
 from neyman_cli.policies.beliefs import update
 from neyman_cli.policies.history import History
 from neyman_cli.policies.problem import tiebroken_mean
-from neyman_cli.seeds import generator
+from neyman_cli.policies.registry import Policy
 from neyman_cli.simulation.best_arm.worlds import TIES, Batch, Means, Noise
 from neyman_cli.simulation.moments import Moments
 from neyman_cli.simulation.streams import child_key, run_keys, uniform

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.compiling import compile_kernel
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.compiling import compile_kernel
 from neyman_cli.simulation import streams
 from neyman_cli.simulation.best_arm import draws
 from neyman_cli.simulation.best_arm.draws import binomial, normal

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from neyman_cli.allocation import Request
-from neyman_cli.errors import NeymanError
-from neyman_cli.files import Destination
-from neyman_cli.policies import Policy
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.files import Destination
+from neyman_cli.core.seeds import generator
 from neyman_cli.policies.beliefs import update
 from neyman_cli.policies.history import Cells, History
 from neyman_cli.policies.problem import Problem
-from neyman_cli.seeds import generator
+from neyman_cli.policies.registry import Policy
+from neyman_cli.policies.split import Request
 from neyman_cli.simulation.best_arm.settings import Setting
-from neyman_cli.tables import log_columns, write_table
+from neyman_cli.tables.writing import log_columns, write_table
 
 MAX_LOG_CELLS = 100_000_000  # units x columns
 

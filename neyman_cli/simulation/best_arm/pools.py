@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 
 OCTAVES = 12  # strata on each side of the median, each half as far from it as the last
 QUANTILES = 2**15  # that stand for a continuous distribution

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from neyman_cli.policies import DEFAULT_POLICY, Policy
-from neyman_cli.results import Row
+from neyman_cli.policies.registry import DEFAULT_POLICY, Policy
+from neyman_cli.results.result import Row
 from neyman_cli.simulation.best_arm.experiments import Tally
 from neyman_cli.simulation.best_arm.settings import Setting
 

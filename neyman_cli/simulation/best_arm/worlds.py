@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.policies.history import Cells
 from neyman_cli.simulation.best_arm.draws import normal
 from neyman_cli.simulation.best_arm.pools import Pools, given_none_before

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.designs import Design, configure_design
+from neyman_cli.core.specs import Spec
 from neyman_cli.designs.problem import Problem, Truth
-from neyman_cli.results import Row
+from neyman_cli.designs.registry import Design, configure_design
+from neyman_cli.results.result import Row
 from neyman_cli.simulation.effect.kernel import path_units, run_block
 from neyman_cli.simulation.effect.population import Population, Spreads, ratio
-from neyman_cli.simulation.effect.tallies import TALLIES
+from neyman_cli.simulation.effect.tallies.registry import TALLIES
 from neyman_cli.simulation.moments import Moments
 from neyman_cli.simulation.streams import run_keys
-from neyman_cli.specs import Spec
 
 
 class Job(NamedTuple):

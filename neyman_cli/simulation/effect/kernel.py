@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
-from neyman_cli.compiling import compile_kernel
-from neyman_cli.designs import Design, arithmetic
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.compiling import compile_kernel
+from neyman_cli.designs import arithmetic
+from neyman_cli.designs.registry import Design
 from neyman_cli.simulation import streams
 from neyman_cli.simulation.effect import lanes
 from neyman_cli.simulation.effect.lanes import LANES, load, save

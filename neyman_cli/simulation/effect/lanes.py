@@ -9,7 +9,7 @@ import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 
 # Not a power of two: the fields of a run would then compete for the same few cache sets.
 LANES = 248

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 from neyman_cli.designs.arithmetic import neyman_split
 
 

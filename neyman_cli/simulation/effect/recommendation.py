@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from scipy.special import ndtri
 
-from neyman_cli.designs import needs_truth, parse_design
-from neyman_cli.results import Row
+from neyman_cli.designs.registry import needs_truth, parse_design
+from neyman_cli.results.result import Row
 from neyman_cli.simulation.effect.population import Spreads, ratio
 
 WORTHWHILE_SAVING = 0.05

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from neyman_cli.arrays import Floats, Ints
-from neyman_cli.designs import Design
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.designs.registry import Design
 from neyman_cli.simulation.streams import uniform_pair
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from neyman_cli.arrays import Floats
-from neyman_cli.errors import NeymanError, listing
-from neyman_cli.imputation.recipe import ASSUMPTIONS, MAX_CELLS, Recipe, impute_log
-from neyman_cli.seeds import generator
-from neyman_cli.tables import ArmSummary, Log, PotentialOutcomes
-from neyman_cli.tables.dropped import left_out
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.core.seeds import generator
+from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
+from neyman_cli.model.dropped import left_out
+from neyman_cli.simulation.imputation import ASSUMPTIONS, MAX_CELLS, Recipe, impute_log
 
 DEFAULT_SUMMARY_UNITS = 1_000_000  # at most
 

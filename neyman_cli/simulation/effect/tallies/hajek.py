@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neyman_cli.designs.arithmetic import inverse_drawn
-from neyman_cli.estimators.estimate import interval
 from neyman_cli.estimators.hajek import HajekSums, hajek
+from neyman_cli.inference.estimate import interval
 from neyman_cli.simulation.effect.population import Population
 from neyman_cli.simulation.effect.tallies.conditional import added_variance
 from neyman_cli.simulation.effect.tallies.measured import Measured

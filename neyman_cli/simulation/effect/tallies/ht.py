@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from neyman_cli.designs.arithmetic import inverse_drawn
-from neyman_cli.estimators.estimate import interval
 from neyman_cli.estimators.ht import HtSums, chebyshev_radius, ht, variance_bound
+from neyman_cli.inference.estimate import interval
 from neyman_cli.simulation.effect.population import Population
 from neyman_cli.simulation.effect.tallies.conditional import added_variance
 from neyman_cli.simulation.effect.tallies.measured import Measured

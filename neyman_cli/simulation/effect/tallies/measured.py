@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from neyman_cli.arrays import Floats
+from neyman_cli.core.arrays import Floats
 
 
 class Measured(NamedTuple):

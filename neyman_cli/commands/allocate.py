@@ -1,0 +1,126 @@
+"""`allocate`: read the outcomes or beliefs, and report the next batch's split."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.core.sources import Data, source_name, source_options
+from neyman_cli.model.data import ArmSummary, Log
+from neyman_cli.model.dropped import left_out
+from neyman_cli.model.periods import with_some_batches
+from neyman_cli.policies.arms import arm_names, places
+from neyman_cli.policies.beliefs import Posterior
+from neyman_cli.policies.chances import chance_of_best
+from neyman_cli.policies.evidence import Evidence, from_table
+from neyman_cli.policies.objectives import parse_objective
+from neyman_cli.policies.registry import DEFAULT_POLICY
+from neyman_cli.policies.rounding import whole_units
+from neyman_cli.policies.schedule import MAX_BATCH_SIZE, batch_plan, describe_plan, plan_options
+from neyman_cli.policies.split import Request, decide, no_evidence
+from neyman_cli.results.loose import loose
+from neyman_cli.results.result import Result, Row
+from neyman_cli.tables.columns import Columns
+from neyman_cli.tables.experiments import read_beliefs, read_experiment
+
+USUAL_BATCHES_LEFT, USUAL_BATCH_SIZE = 3, 1000
+
+
+def allocate(
+    data: Data | None = None,
+    *,
+    policy: str = DEFAULT_POLICY,
+    batches_left: int | None = None,
+    batch_size: int | None = None,
+    batch_sizes: Sequence[int] = (),
+    beliefs: Data | None = None,
+    arms: int | Sequence[str] = (),
+    floor: float = 0.0,
+    objective: str = "simple",
+    minimize: bool = False,
+    seed: int = 0,
+    arm: str | None = None,
+    outcome: str | None = None,
+    batch: str | None = None,
+    control: str | None = None,
+    p_treat: str | None = None,
+    p_drawn: str | None = None,
+) -> Result:
+    """Split the next batch among the arms, from a log, per-batch summaries, beliefs, or just the arms' names."""
+    if data is None and beliefs is None and not arms:
+        raise NeymanError("Name a log, a --beliefs file or, for a first batch, the --arms.")
+    columns = Columns(arm, outcome or (), None, batch, control, p_treat, p_drawn)
+    table = None if data is None else read_experiment(data, columns, (Log, ArmSummary), min_arms=1)
+    table = with_some_batches(table) if isinstance(table, Log) else table
+    prior = None if beliefs is None else read_beliefs(beliefs)
+    names, prior = arm_names(arms, table, prior)
+    request = Request(names, (), policy, floor, objective, minimize, seed, prior)
+    evidence = from_table(table, places(table, names), request.frame) if table else no_evidence(request)
+    default = USUAL_BATCHES_LEFT, _usual_size(evidence)
+    sizes = batch_plan(batches_left, batch_size, batch_sizes, default, "--batches-left")
+    request = replace(request, batch_sizes=sizes)
+    shares, posterior = decide(request, evidence)
+
+    notes = [*(table.notes if table else []), *(prior.notes if prior else [])]
+    notes += _data_notes(table, names, evidence, posterior) if table else []
+    if not len(batch_sizes) and None in (batches_left, batch_size):
+        notes.append(f"Assumed {describe_plan(sizes)} still to run. Set them with --batches-left and --batch-size.")
+    options = {
+        **source_options(data),
+        **{name: value for name, value in (table.columns if table else {}).items() if name != "unit"},
+        "policy": policy,
+        **plan_options(sizes, "batches_left"),
+        "floor": floor,
+        "objective": objective,
+        "beliefs": None if beliefs is None else source_name(beliefs),
+        "arms": list(names) if arms else None,
+        "minimize": minimize,
+        "seed": seed,
+    }
+    state = {
+        "batch_sizes": list(sizes),
+        "batches_seen": evidence.history.batches,
+        "units_seen": int(evidence.history.units.sum()),
+        "beliefs": "given" if prior else "learned" if posterior.informed[0] else "none",
+    }
+    return loose(
+        "allocate", options, {"allocation": _rows(request, evidence, shares, posterior), "state": state}, notes
+    )
+
+
+def _usual_size(evidence: Evidence) -> int:
+    """The size of the last batch that has outcomes."""
+    sizes = evidence.history.n[0].sum(axis=1)
+    return min(int(sizes[sizes > 0][-1]), MAX_BATCH_SIZE) if sizes.any() else USUAL_BATCH_SIZE
+
+
+def _rows(request: Request, evidence: Evidence, shares: Floats, posterior: Posterior) -> list[Row]:
+    beliefs, scale, arms = posterior.beliefs, evidence.scale, len(shares)
+    informed, k = posterior.informed[0], parse_objective(request.objective, arms).k
+    unknown = np.full(arms, None)
+    columns = {
+        "arm": np.array(request.arms, dtype=object),
+        "share": shares,
+        "units": whole_units(shares, request.batch_sizes[0], request.floor, request.ties),
+        "mean": scale.from_work(beliefs.mean[0]) if informed else unknown,
+        "sd": abs(scale.unit) * np.sqrt(beliefs.variance[0]) if informed else unknown,
+        "p_best": chance_of_best(beliefs)[0] if informed else np.full(arms, 1 / arms),
+        "noise_sd": abs(scale.unit) * np.sqrt(beliefs.noise[0]) if informed else unknown,
+        "n": evidence.history.units[0].astype(np.int64),
+    }
+    if k > 1:
+        columns["p_top_k"] = chance_of_best(beliefs, k)[0] if informed else np.full(arms, k / arms)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]
+
+
+def _data_notes(table: Log | ArmSummary, names: Sequence[str], evidence: Evidence, posterior: Posterior) -> list[str]:
+    notes, units = left_out(table), evidence.history.units[0]
+    if table.batch is None and evidence.prior is None:
+        notes.append("With no batch column, all rows count as one batch. If shares changed over time, give --batch.")
+    if not posterior.informed[0]:
+        notes.append("No batch holds two arms and outcomes that differ, so there is nothing to go by yet.")
+    elif unseen := [name for name, count in zip(names, units, strict=True) if not count]:
+        notes.append(f"No outcomes yet for {listing(unseen)}: the beliefs there are the prior's.")
+    return notes

@@ -1,0 +1,52 @@
+"""`audit`: replay every probability and every draw from the files alone."""
+
+from pathlib import Path
+
+from neyman_cli.core.files import ASSIGNMENTS_FILE
+from neyman_cli.live.damage import DamageError
+from neyman_cli.live.folder import FolderName, open_folder
+from neyman_cli.live.plan import this_release
+from neyman_cli.live.replay import Replay, differing_arm, differing_probabilities
+from neyman_cli.live.rows import Assignment
+from neyman_cli.results.loose import loose
+from neyman_cli.results.result import Result, Row
+
+# The last bits of a power differ between platforms, and a solver stops where its steps have become small.
+DESIGN_TOLERANCE = 1e-9
+POLICY_TOLERANCE = 1e-4
+
+
+def audit(folder: FolderName) -> Result:
+    """Replay the experiment. The first row that differs is named in `failures`."""
+    finding: Row = {"passed": True, "assignments": 0, "entries": 0, "file": None, "line": None, "cause": None}
+    notes: list[str] = []
+    failures, replay = [], None
+    try:
+        with open_folder(folder) as opened:
+            replay = opened.replay()
+            for line, row in replay.steps():
+                _check_row(replay, opened.path / ASSIGNMENTS_FILE, line, row, notes)
+            notes += replay.notes() + opened.lost_rows(replay.ledger)
+    except DamageError as damage:
+        failures.append(str(damage))
+        finding |= {"passed": False, "file": damage.path.name, "line": damage.line, "cause": damage.cause}
+    if replay:
+        finding |= {"assignments": replay.ledger.assigned, "entries": replay.ledger.entries}
+    return loose("audit", {"folder": str(folder)}, {"audit": [finding]}, notes, failures)
+
+
+def _check_row(replay: Replay, path: Path, line: int, row: Assignment, notes: list[str]) -> None:
+    ledger, plan = replay.ledger, replay.ledger.plan
+    replayed, solved = ledger.next_probabilities(), plan.policy and ledger.opens_batch
+    if replayed != row.probabilities:
+        gap = max(abs(ours - stored) for ours, stored in zip(replayed, row.probabilities, strict=True))
+        if solved and gap > POLICY_TOLERANCE and plan.made_with != this_release():
+            notes.append(
+                f"The split of batch {row.batch} differs by up to {gap:.2g} from what {this_release()} solves. The "
+                f"experiment was made with {plan.made_with}, and the split's check shows that it has not been edited."
+            )
+        elif not gap <= (POLICY_TOLERANCE if solved else DESIGN_TOLERANCE):
+            raise DamageError(path, line, differing_probabilities(row, replayed))
+    drawn = ledger.secret.draw(row.position, row.probabilities)
+    if drawn != row.arm:
+        raise DamageError(path, line, differing_arm(row, drawn, plan.arms))

@@ -1,0 +1,29 @@
+"""`methods`: every design, policy and objective, with its parameters."""
+
+from neyman_cli.core.specs import Parameter
+from neyman_cli.designs.registry import DESIGNS, needs_truth
+from neyman_cli.policies.objectives import OBJECTIVES
+from neyman_cli.policies.registry import POLICIES
+from neyman_cli.results.loose import loose
+from neyman_cli.results.result import Result, Row
+
+
+def methods() -> Result:
+    """List what `design`, `policy` and `objective` can name."""
+    rows = [
+        *(_row("design", name, rule.SUMMARY, rule.PARAMETERS, rule.EVIDENCE) for name, rule in DESIGNS.items()),
+        *(_row("policy", name, rule.SUMMARY, rule.PARAMETERS, rule.EVIDENCE) for name, rule in POLICIES.items()),
+        *(_row("objective", name, *entry, None) for name, entry in OBJECTIVES.items()),
+    ]
+    return loose("methods", {}, {"methods": rows})
+
+
+def _row(kind: str, name: str, summary: str, parameters: dict[str, Parameter], evidence: str | None) -> Row:
+    return {
+        "kind": kind,
+        "name": name,
+        "summary": summary,
+        "evidence": evidence,
+        "needs_truth": kind == "design" and needs_truth(name),
+        "parameters": [{"name": key, "default": each.default, "help": each.help} for key, each in parameters.items()],
+    }

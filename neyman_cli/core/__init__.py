@@ -1,0 +1,1 @@
+"""What every layer needs: errors, options, seeds, safe text and files."""

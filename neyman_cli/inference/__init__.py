@@ -1,0 +1,1 @@
+"""From estimates to variances, intervals and tests."""

@@ -1,0 +1,1 @@
+"""What an experiment is: its units, their outcomes, and how they got their arms."""

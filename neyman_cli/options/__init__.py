@@ -1,0 +1,1 @@
+"""Each command's options, declared once. They import no numerical library."""

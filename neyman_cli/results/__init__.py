@@ -1,0 +1,1 @@
+"""What each command returns, as typed records that are also its JSON."""
