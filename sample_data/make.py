@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from neyman_cli.designs import Problem, configure_design, parse_design
+from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.registry import configure_design, parse_design
 
 ARMS = np.array(["control", "treatment"])
 REMINDERS = {"control": 0.10, "email": 0.11, "sms": 0.15, "call": 0.19, "voucher": 0.13}
