@@ -1,12 +1,14 @@
 """The typed tables that the rest of the package works on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.model.groups import cross
 
 
 class Labels(NamedTuple):
@@ -14,6 +16,16 @@ class Labels(NamedTuple):
 
     codes: Ints
     names: tuple[str, ...]
+
+
+def crossed(columns: Sequence[Labels], joint: str = " / ") -> Labels:
+    """A label for each combination of complete columns."""
+    first, *others = columns
+    for second in others:
+        codes, keys = cross(first.codes, second.codes, len(second.names))
+        pairs = zip(*np.divmod(keys, len(second.names)), strict=True)
+        first = Labels(codes, tuple(f"{first.names[one]}{joint}{second.names[other]}" for one, other in pairs))
+    return first
 
 
 class Dropped(NamedTuple):
@@ -101,3 +113,17 @@ class BeliefTable(Table):
     mean: Floats
     sd: Floats
     noise_sd: Floats
+
+
+def dropped_rows(log: Log) -> list[Dropped]:
+    """The rows that a command with one outcome cannot use."""
+    lost = np.bincount(log.arm[np.isnan(log.outcome)], minlength=len(log.arms)).tolist()
+    missing = [Dropped("missing outcome", arm, rows) for arm, rows in zip(log.arms, lost, strict=True) if rows]
+    return [*log.dropped, *missing]
+
+
+def left_out(table: Table) -> list[str]:
+    """A note on them, if there are any."""
+    dropped = dropped_rows(table) if isinstance(table, Log) else []
+    parts = (f"{rows:,} with a {reason}" + (f" in '{arm}'" if arm else "") for reason, arm, rows in dropped)
+    return [f"Rows left out: {listing(parts)}."] if dropped else []

@@ -7,6 +7,7 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.model.data import Labels
+from neyman_cli.model.propensities import MIN_PROBABILITY, fitting_reading
 from neyman_cli.tables.arms import named_control
 from neyman_cli.tables.columns import Columns, name_key
 from neyman_cli.tables.labels import label_key, tidy_label
@@ -18,8 +19,6 @@ SINGLE_COLUMNS = {
     "p_drawn": "p_drawn",
     **dict.fromkeys(("propensity", "propensity_score", "prob", "probability"), "either"),
 }
-MIN_PROBABILITY = 1e-12  # of an arm that was drawn
-PLAUSIBLE_Z = 4.0
 
 
 class Probabilities(NamedTuple):
@@ -128,7 +127,7 @@ def _from_one_column(sheet: Sheet, column: str, meaning: str, arm: Labels) -> Pr
     if meaning == "either":
         meaning = _settle(sheet, column, of_treated, treated, arm.codes)
     guessed = meaning == "p_treat" and control is None
-    if guessed and _misfit(values, 0, arm.codes) < PLAUSIBLE_Z < _misfit(values, 1, arm.codes):
+    if guessed and fitting_reading({"first": (values, 0), "second": (values, 1)}, arm.codes, 0) == "first":
         cause = f"it fits the probability of '{arm.names[0]}', which was taken as the control. "
         raise sheet.error(f"{cause}Rename it p_{arm.names[0]}, or give --control {arm.names[1]}.", column=column)
     return _of_one_arm(sheet, column, of_treated[meaning], treated, arm)._replace(options=((meaning, column),))
@@ -142,27 +141,15 @@ def _of_one_arm(sheet: Sheet, column: str, values: Floats, code: int, arm: Label
 
 
 def _settle(sheet: Sheet, column: str, readings: dict[str, Floats], treated: int, codes: Ints) -> str:
-    """Take the reading under which the weights average 1."""
     if np.array_equal(readings["p_treat"], readings["p_drawn"], equal_nan=True):
         return "p_treat"
-    (low, best), (high, _) = sorted((_misfit(values, treated, codes), name) for name, values in readings.items())
-    if low < PLAUSIBLE_Z < high and high - low > 2:
-        meaning = "treatment" if best == "p_treat" else "the arm drawn"
-        sheet.notes.append(f"Read '{column}' as the probability of {meaning}: only then do the weights average 1.")
-        return best
-    raise sheet.error(
-        "it may be the probability of treatment or of the arm drawn, and the data do not settle which. "
-        f"Give --p-treat {column} or --p-drawn {column}.",
-        column=column,
-    )
-
-
-def _misfit(p_treated: Floats, treated: int, codes: Ints) -> float:
-    """How many standard errors the other arm's mean weight lies from 1."""
-    drawn = np.maximum(1 - p_treated[codes == 1 - treated], MIN_PROBABILITY)
-    if (drawn == MIN_PROBABILITY).any():
-        return np.inf
-    return float(abs(np.sum(1 / drawn) - np.sum(codes >= 0)) / np.sqrt(max(np.sum((1 - drawn) / drawn**2), 1.0)))
+    best = fitting_reading({name: (values, treated) for name, values in readings.items()}, codes)
+    if best is None:
+        cause = "it may be the probability of treatment or of the arm drawn, and the data do not settle which."
+        raise sheet.error(f"{cause} Give --p-treat {column} or --p-drawn {column}.", column=column)
+    meaning = "treatment" if best == "p_treat" else "the arm drawn"
+    sheet.notes.append(f"Read '{column}' as the probability of {meaning}: only then do the weights average 1.")
+    return best
 
 
 def _possible(sheet: Sheet, column: str | None, drawn: Floats, arm: Labels) -> Floats:
