@@ -1,5 +1,6 @@
 """The one place that works out from a table how its units were assigned."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,6 +12,8 @@ from neyman_cli.model.data import ArmSummary, Labels, Log, Table
 from neyman_cli.model.groups import own_shares
 from neyman_cli.model.randomization import Randomization
 
+MIN_PROBABILITY = 1e-12  # of an arm that was drawn
+PLAUSIBLE_Z = 4.0
 STRETCHES = 20
 UNITS_PER_ARM = 10  # in a stretch, at the least
 MIN_STEPS = 7  # so many outcomes in order, by chance, are rarer than 1 in 1,000
@@ -72,6 +75,20 @@ def in_batches(table: AnyTable) -> AnyTable:
     else:
         batch, notes = _stand_ins(np.arange(design.rows) * stretches // design.rows, "equal stretches of rows")
     return replace(table, batch=batch, notes=table.notes + notes)
+
+
+def fitting_reading(readings: Mapping[str, tuple[Floats, int]], arm: Ints, margin: float = 2) -> str | None:
+    """Of two readings, each the probabilities of one arm with its code, the only one whose weights average 1."""
+    (low, best), (high, _) = sorted((_misfit(*reading, arm), name) for name, reading in readings.items())
+    return best if low < PLAUSIBLE_Z < high and high - low > margin else None
+
+
+def _misfit(p_treated: Floats, treated: int, arm: Ints) -> float:
+    """How many standard errors the other arm's mean weight lies from 1."""
+    drawn = np.maximum(1 - p_treated[arm == 1 - treated], MIN_PROBABILITY)
+    if (drawn == MIN_PROBABILITY).any():
+        return np.inf
+    return float(abs(np.sum(1 / drawn) - np.sum(arm >= 0)) / np.sqrt(max(np.sum((1 - drawn) / drawn**2), 1.0)))
 
 
 def _runs_with_dropped_arms(log: Log) -> Ints | None:

@@ -26,10 +26,8 @@ def read_batches(sheet: Sheet, column: str) -> Labels:
     if any(map(_is_date, batch.names)):
         return _by_date(sheet, column, batch)
     years = [_YEAR.search(name) for name in batch.names]
-    if (
-        not any(map(_NAMED_MONTH.match, batch.names))
-        and len({re.sub(r"-?[\d.]+", "", name.casefold()) for name in batch.names}) <= 1
-    ):
+    wordings = {re.sub(r"-?[\d.]+", "", name.casefold()) for name in batch.names}
+    if len(wordings) <= 1 and not any(map(_NAMED_MONTH.match, batch.names)):
         if not all(years):
             return batch  # numbered, and so in natural order already
         by_year = np.argsort([year[0] for year in years if year], kind="stable")  # Q4 2023 comes before Q1 2024

@@ -27,10 +27,8 @@ def read_experiment(
     shape = _shape_of(sheet.header, columns) or (PotentialOutcomes if columns.outcomes else Log)
     if shape not in shapes:
         wanted = " or ".join(SHAPE_NAMES[allowed] for allowed in shapes)
-        raise sheet.error(
-            f"it looks like {SHAPE_NAMES[shape]}, and this needs {wanted}. If it is a log, name its columns with "
-            f"--arm and --outcome: {listing(sheet.header)}."
-        )
+        cause = f"it looks like {SHAPE_NAMES[shape]}, and this needs {wanted}."
+        raise sheet.error(f"{cause} If it is a log, give --arm and --outcome among: {listing(sheet.header)}.")
     if shape is Log:
         return parse_log(sheet, columns, min_arms)
     for part in ("block", "cluster", "covariates", "p_treat", "p_drawn"):

@@ -1,18 +1,19 @@
 """The log shape: one row per unit."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.model.data import Dropped, Labels, Log
 from neyman_cli.tables.arms import check_arm_count, check_log_arms, with_control_first
 from neyman_cli.tables.batches import read_batches
 from neyman_cli.tables.buffers import arrow_numbers
 from neyman_cli.tables.columns import Columns
-from neyman_cli.tables.labels import count_rows, keep_rows, read_labels
+from neyman_cli.tables.labels import keep_rows, read_labels
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.probabilities import probability_columns, read_probabilities
 from neyman_cli.tables.sheet import Sheet
@@ -80,19 +81,14 @@ def _drop_unplaced(sheet: Sheet, log: Log, parts: dict[str, Labels]) -> Log:
     """Count and remove the rows that lack an arm, batch, block or cluster."""
     if all(labels.codes.min() >= 0 for labels in parts.values()):
         return log
-    keep: Mask = np.ones(len(log.arm), dtype=bool)
-    dropped = []
+    keep, dropped = np.ones(len(log.arm), dtype=bool), []
     for part, labels in parts.items():
-        lost = keep & (labels.codes < 0)
-        if part == "arm":
-            dropped.append(Dropped("missing arm", None, int(lost.sum())))
-        elif lost.any():
-            by_arm = zip(log.arms, count_rows(Labels(log.arm[lost], log.arms)), strict=True)
-            dropped += [Dropped(f"missing {part}", arm, int(rows)) for arm, rows in by_arm]
-        keep &= ~lost
+        lost = Counter(log.arm[keep & (labels.codes < 0)].tolist())
+        dropped += [Dropped(f"missing {part}", (*log.arms, None)[arm], rows) for arm, rows in sorted(lost.items())]
+        keep &= labels.codes >= 0
         if not keep.any():
             raise sheet.error(f"no row is left once those without a {part} are left out.", column=log.columns[part])
-    return replace(select_rows(log, np.flatnonzero(keep)), dropped=[entry for entry in dropped if entry.rows])
+    return replace(select_rows(log, np.flatnonzero(keep)), dropped=dropped)
 
 
 def _oldest_first(log: Log) -> Log:

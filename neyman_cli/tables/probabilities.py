@@ -7,7 +7,7 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.model.data import Labels
-from neyman_cli.model.propensities import MIN_PROBABILITY, fitting_reading
+from neyman_cli.model.inferring import MIN_PROBABILITY, fitting_reading
 from neyman_cli.tables.arms import named_control
 from neyman_cli.tables.columns import Columns, name_key
 from neyman_cli.tables.labels import label_key, tidy_label
@@ -19,6 +19,7 @@ SINGLE_COLUMNS = {
     "p_drawn": "p_drawn",
     **dict.fromkeys(("propensity", "propensity_score", "prob", "probability"), "either"),
 }
+OPTIONS = "--p-treat or --p-drawn"
 
 
 class Probabilities(NamedTuple):
@@ -50,27 +51,19 @@ def read_probabilities(sheet: Sheet, columns: Columns, found: list[str], arm: La
         result = _from_each_arm(sheet, matched, strays, arm)
         unused = singles + (strays if result.arms == arm.names else [])
     elif len(singles) > 1:
-        raise sheet.error(
-            f"the columns {listing(singles)} all hold probabilities. Name one with --p-treat or --p-drawn."
-        )
+        raise sheet.error(f"the columns {listing(singles)} all hold probabilities. Name one with {OPTIONS}.")
     elif singles:
-        result, unused = (
-            _from_one_column(sheet, singles[0], SINGLE_COLUMNS[name_key(singles[0])], arm),
-            matched + strays,
-        )
+        result = _from_one_column(sheet, singles[0], SINGLE_COLUMNS[name_key(singles[0])], arm)
+        unused = matched + strays
     elif matched and len(own) == 2 and not strays:
-        result, unused = _of_one_arm(sheet, matched[0], _read(sheet, matched[0], arm), own.index(matched[0]), arm), []
+        return _of_one_arm(sheet, matched[0], _read(sheet, matched[0], arm), own.index(matched[0]), arm)
     elif matched or _sum_to_one(sheet, strays):
         lacking = listing(f"p_{name}" for name, column in zip(arm.names, own, strict=True) if not column)
-        raise sheet.error(
-            f"it has {listing(matched + strays)} but not {lacking}. Give each arm a column named after it."
-        )
+        raise sheet.error(f"it has {listing(matched + strays)} but not {lacking}. Name a column after each arm.")
     else:
         result, unused = Probabilities(arm.names), strays
     if unused:
-        sheet.notes.append(
-            f"Not read as probabilities: {listing(unused)}. Name one with --p-treat or --p-drawn to use it."
-        )
+        sheet.notes.append(f"Not read as probabilities: {listing(unused)}. Name one with {OPTIONS} to use it.")
     return result
 
 
@@ -116,10 +109,8 @@ def _from_one_column(sheet: Sheet, column: str, meaning: str, arm: Labels) -> Pr
     values = _read(sheet, column, arm)
     if len(arm.names) != 2:
         if meaning == "p_treat":
-            cause = (
-                f"one probability of treatment needs two arms, not {len(arm.names)}. If it is that of the arm drawn, "
-            )
-            raise sheet.error(f"{cause}give --p-drawn {column}.", column=column)
+            cause = f"one probability of treatment needs two arms, not {len(arm.names)}."
+            raise sheet.error(f"{cause} If it is that of the arm drawn, give --p-drawn {column}.", column=column)
         return Probabilities(arm.names, _possible(sheet, column, values, arm), None, (("p_drawn", column),))
     control = named_control(arm.names)
     treated = 0 if control == 1 else 1  # --control turns the contrast round, not what the column means
@@ -135,9 +126,8 @@ def _from_one_column(sheet: Sheet, column: str, meaning: str, arm: Labels) -> Pr
 
 def _of_one_arm(sheet: Sheet, column: str, values: Floats, code: int, arm: Labels) -> Probabilities:
     every = np.array([1 - values, values] if code else [values, 1 - values]).T
-    return Probabilities(
-        arm.names, _possible(sheet, column, np.where(arm.codes == code, values, 1 - values), arm), every
-    )
+    drawn = np.where(arm.codes == code, values, 1 - values)
+    return Probabilities(arm.names, _possible(sheet, column, drawn, arm), every)
 
 
 def _settle(sheet: Sheet, column: str, readings: dict[str, Floats], treated: int, codes: Ints) -> str:
@@ -153,12 +143,9 @@ def _settle(sheet: Sheet, column: str, readings: dict[str, Floats], treated: int
 
 
 def _possible(sheet: Sheet, column: str | None, drawn: Floats, arm: Labels) -> Floats:
-    sheet.refuse_where(
-        (drawn < MIN_PROBABILITY) & (arm.codes >= 0),
-        column,
-        lambda row: (
-            f"the unit got '{arm.names[arm.codes[row]]}', which had probability {drawn[row]:g}. "
-            "Were the probabilities rounded, or the columns swapped?"
-        ),
-    )
+    def cause(row: int) -> str:
+        got = f"the unit got '{arm.names[arm.codes[row]]}', which had probability {drawn[row]:g}."
+        return f"{got} Were the probabilities rounded, or the columns swapped?"
+
+    sheet.refuse_where((drawn < MIN_PROBABILITY) & (arm.codes >= 0), column, cause)
     return drawn
