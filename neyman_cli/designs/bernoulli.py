@@ -6,30 +6,26 @@ from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE
 from neyman_cli.designs.problem import Problem
 
+NAME, NEEDS_TRUTH = "bernoulli", False
 SUMMARY = "A coin with a fixed probability of treatment."
 EVIDENCE = "published"
 PARAMETERS = {"p": Parameter(0.5, "The probability of treatment.", EDGE, 1 - EDGE)}
 
 
-class Settings(NamedTuple):
-    p: float
-
-
-class State(NamedTuple):
+class CoinState(NamedTuple):
     nothing: float = 0.0  # the compiler cannot store an empty state
 
 
-def configure(values: dict[str, Any], problem: Problem) -> Settings:
-    return Settings(values["p"])
+def configure(values: dict[str, Any], problem: Problem) -> float:
+    return values["p"]
 
 
-def init() -> State:
-    return State()
+def probability(state: CoinState, chance: float, t: int) -> float:
+    return chance
 
 
-def probability(state: State, settings: Settings, t: int) -> float:
-    return settings.p
-
-
-def update(state: State, settings: Settings, t: int, treated: bool, outcome: float, p: float) -> State:
+def update(state: CoinState, chance: float, t: int, treated: bool, outcome: float, p: float) -> CoinState:
     return state
+
+
+init = CoinState

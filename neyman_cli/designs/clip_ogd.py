@@ -7,6 +7,7 @@ from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE, clip, variance_gradient
 from neyman_cli.designs.problem import Problem
 
+NAME, NEEDS_TRUTH = "clip-ogd", False
 SUMMARY = "Online gradient descent on the variance. Made for outcomes between 0 and 1."
 EVIDENCE = "published"
 PARAMETERS = {
@@ -16,28 +17,29 @@ PARAMETERS = {
 }
 
 
-class Settings(NamedTuple):
+class DescentSettings(NamedTuple):
     step: float
     decay: float
 
 
-class State(NamedTuple):
+class DescentState(NamedTuple):
     unclipped: float = 0.5
 
 
-def configure(values: dict[str, Any], problem: Problem) -> Settings:
+def configure(values: dict[str, Any], problem: Problem) -> DescentSettings:
     alpha = values["alpha"] or math.sqrt(5 * math.log(max(problem.units, 2)))
-    return Settings(values["step"] / math.sqrt(problem.units) / values["scale"] ** 2, 1 / alpha)
+    return DescentSettings(values["step"] / math.sqrt(problem.units) / values["scale"] ** 2, 1 / alpha)
 
 
-def init() -> State:
-    return State()
-
-
-def probability(state: State, settings: Settings, t: int) -> float:
+def probability(state: DescentState, settings: DescentSettings, t: int) -> float:
     return clip(state.unclipped, max(0.5 * float(t) ** -settings.decay, EDGE))
 
 
-def update(state: State, settings: Settings, t: int, treated: bool, outcome: float, p: float) -> State:
+def update(
+    state: DescentState, settings: DescentSettings, t: int, treated: bool, outcome: float, p: float
+) -> DescentState:
     # A late outcome moves today's probability, not the one that it was drawn under.
-    return State(probability(state, settings, t) - settings.step * variance_gradient(treated, outcome, p))
+    return DescentState(probability(state, settings, t) - settings.step * variance_gradient(treated, outcome, p))
+
+
+init = DescentState

@@ -7,41 +7,41 @@ from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import inverse_drawn
 from neyman_cli.designs.problem import Problem
 
+NAME, NEEDS_TRUTH = "exp3", True
 SUMMARY = "A bandit that favours the better arm, at the cost of precision."
 EVIDENCE = "published"
 PARAMETERS: dict[str, Parameter] = {}
-NEEDS_TRUTH = True
 
 MAX_LOG_ODDS = 20.0
 
 
-class Settings(NamedTuple):
+class BanditSettings(NamedTuple):
     rate: float
     best: float
     loss_per_unit: float
 
 
-class State(NamedTuple):
+class BanditState(NamedTuple):
     loss_gap: float = 0.0  # arm 1's minus arm 0's
 
 
-def configure(values: dict[str, Any], problem: Problem) -> Settings:
+def configure(values: dict[str, Any], problem: Problem) -> BanditSettings:
     assert problem.truth
     worst, best = problem.truth.worst, problem.truth.best
-    return Settings(math.sqrt(math.log(2) / (2 * problem.units)), best, 1 / (best - worst) if best != worst else 0.0)
+    return BanditSettings(
+        math.sqrt(math.log(2) / (2 * problem.units)), best, 1 / (best - worst) if best != worst else 0.0
+    )
 
 
-def init() -> State:
-    return State()
-
-
-def probability(state: State, settings: Settings, t: int) -> float:
+def probability(state: BanditState, settings: BanditSettings, t: int) -> float:
     return 1.0 / (1.0 + _exp(min(max(settings.rate * state.loss_gap, -MAX_LOG_ODDS), MAX_LOG_ODDS)))
 
 
-def update(state: State, settings: Settings, t: int, treated: bool, outcome: float, p: float) -> State:
+def update(
+    state: BanditState, settings: BanditSettings, t: int, treated: bool, outcome: float, p: float
+) -> BanditState:
     loss = (settings.best - outcome) * settings.loss_per_unit * inverse_drawn(treated, p)
-    return State(state.loss_gap + (loss if treated else -loss))
+    return BanditState(state.loss_gap + (loss if treated else -loss))
 
 
 def _exp(x: float) -> float:
@@ -51,3 +51,6 @@ def _exp(x: float) -> float:
     for _ in range(8):
         value *= value
     return value
+
+
+init = BanditState

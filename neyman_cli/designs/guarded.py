@@ -9,16 +9,13 @@ from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import clip, cube_root_margin, neyman_split
 from neyman_cli.designs.problem import Problem
 
+NAME, NEEDS_TRUTH = "guarded", False
 SUMMARY = "The Neyman split of the spreads seen so far, guarded against rare large outcomes."
 EVIDENCE = "simulation only"
 PARAMETERS: dict[str, Parameter] = {}
 
 
-class Settings(NamedTuple):
-    centred: float  # 1 or 0
-
-
-class State(NamedTuple):
+class GuardedState(NamedTuple):
     origin: float = 0.0  # the first outcome; means are kept relative to it, so that large outcomes keep their digits
     n0: float = 0.0
     n1: float = 0.0
@@ -29,15 +26,11 @@ class State(NamedTuple):
     fourths: float = 0.0
 
 
-def configure(values: dict[str, Any], problem: Problem) -> Settings:
-    return Settings(float(problem.centred))
+def configure(values: dict[str, Any], problem: Problem) -> float:
+    return float(problem.centred)  # 1 or 0, which the rule multiplies by
 
 
-def init() -> State:
-    return State()
-
-
-def probability(state: State, settings: Settings, t: int) -> float:
+def probability(state: GuardedState, centred: float, t: int) -> float:
     _, n0, n1, _, _, squares0, squares1, fourths = state
     squares, both = squares0 + squares1, n0 * n1
     if (min(n0, n1) < 2.0) | (squares <= 0.0):
@@ -48,14 +41,14 @@ def probability(state: State, settings: Settings, t: int) -> float:
     return clip(neyman_split((squares0 + pad) * n1, (squares1 + pad) * n0), cube_root_margin(t))
 
 
-def update(state: State, settings: Settings, t: int, treated: bool, outcome: float, p: float) -> State:
+def update(state: GuardedState, centred: float, t: int, treated: bool, outcome: float, p: float) -> GuardedState:
     origin, n0, n1, mean0, mean1, squares0, squares1, fourths = state
-    origin = settings.centred * outcome if n0 + n1 == 0.0 else origin
+    origin = centred * outcome if n0 + n1 == 0.0 else origin
     deviation = outcome - origin - (mean1 if treated else mean0)
-    shift = settings.centred * deviation / ((n1 if treated else n0) + 1.0)
+    shift = centred * deviation / ((n1 if treated else n0) + 1.0)
     square = deviation * (deviation - shift)
     in0, in1 = 1.0 - treated, 1.0 * treated
-    return State(
+    return GuardedState(
         origin,
         n0 + in0,
         n1 + in1,
@@ -65,3 +58,6 @@ def update(state: State, settings: Settings, t: int, treated: bool, outcome: flo
         squares1 + in1 * square,
         fourths + square * square,
     )
+
+
+init = GuardedState

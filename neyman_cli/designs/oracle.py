@@ -3,22 +3,22 @@
 from typing import Any
 
 from neyman_cli.core.specs import Parameter
+from neyman_cli.designs import bernoulli
 from neyman_cli.designs.arithmetic import EDGE, clip
-from neyman_cli.designs.bernoulli import Settings, init, probability, update
 from neyman_cli.designs.problem import Problem
 
-__all__ = ["configure", "init", "probability", "update"]
-
+NAME, NEEDS_TRUTH = "oracle", True
 SUMMARY = "The best fixed probability for the estimator, known in hindsight."
 EVIDENCE = "published"
 PARAMETERS: dict[str, Parameter] = {}
-NEEDS_TRUTH = True
 
 # A centred estimator needs a few units even from an arm whose outcomes never vary.
 LEAST_EXPECTED_UNITS = 8
 
+init, probability, update = bernoulli.init, bernoulli.probability, bernoulli.update
 
-def configure(values: dict[str, Any], problem: Problem) -> Settings:
+
+def configure(values: dict[str, Any], problem: Problem) -> float:
     assert problem.truth
     margin = min(0.5, LEAST_EXPECTED_UNITS / problem.units) if problem.centred else EDGE
-    return Settings(clip(problem.truth.best_p, margin))
+    return clip(problem.truth.best_p, margin)

@@ -1,32 +1,37 @@
-"""Two-arm designs. Each is a module of pure functions that the simulator compiles and a live experiment calls.
+"""The two-arm designs, and what each must declare."""
 
-    configure(values, problem) -> Settings
-    init() -> State
-    probability(state, settings, t) -> float                    that unit t, counted from 1, is treated
-    update(state, settings, t, treated, outcome, p) -> State    after t units, with an outcome drawn under p
-
-`State` and `Settings` are named tuples of floats. The rules use only `math`, so they need no numerical library.
-"""
-
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.core.specs import Spec, parse_spec
+from neyman_cli.core.specs import Parameter, Spec, parse_spec
 from neyman_cli.designs import bernoulli, clip_ogd, clip_ogd_auto, clip_ogd_sc, clip_smt, etc, exp3, guarded, oracle
 from neyman_cli.designs.problem import Problem
 
-DESIGNS: dict[str, ModuleType] = {
-    "bernoulli": bernoulli,
-    "etc": etc,
-    "clip-ogd": clip_ogd,
-    "clip-ogd-auto": clip_ogd_auto,
-    "clip-ogd-sc": clip_ogd_sc,
-    "clip-smt": clip_smt,
-    "guarded": guarded,
-    "exp3": exp3,
-    "oracle": oracle,
-}
+
+class TwoArmRule(Protocol):
+    """A module of pure functions that use only `math`: the simulator compiles them, and a live trial calls them."""
+
+    NAME: str
+    SUMMARY: str
+    EVIDENCE: str
+    PARAMETERS: dict[str, Parameter]
+    NEEDS_TRUTH: bool  # whether it reads outcomes that only a simulation knows
+
+    def configure(self, values: dict[str, Any], problem: Problem, /) -> Any:
+        """The settings: a float, or a tuple of floats."""
+
+    def init(self) -> Any:
+        """The first state, a named tuple of floats."""
+
+    def probability(self, state: Any, settings: Any, t: int, /) -> float:
+        """That unit t, counted from 1, is treated."""
+
+    def update(self, state: Any, settings: Any, t: int, treated: bool, outcome: float, p: float, /) -> Any:
+        """The state after t units, given an outcome that was drawn under p."""
+
+
+_RULES: list[TwoArmRule] = [bernoulli, etc, clip_ogd, clip_ogd_auto, clip_ogd_sc, clip_smt, guarded, exp3, oracle]
+DESIGNS = {rule.NAME: rule for rule in _RULES}
 
 
 class Design(NamedTuple):
@@ -36,7 +41,7 @@ class Design(NamedTuple):
     settings: Any
 
     @property
-    def rule(self) -> ModuleType:
+    def rule(self) -> TwoArmRule:
         return DESIGNS[self.name]
 
 
@@ -45,8 +50,7 @@ def parse_design(text: str) -> Spec:
 
 
 def needs_truth(name: str) -> bool:
-    """Whether the design reads outcomes that only a simulation knows."""
-    return getattr(DESIGNS[name], "NEEDS_TRUTH", False)
+    return DESIGNS[name].NEEDS_TRUTH
 
 
 def configure_design(spec: Spec, problem: Problem) -> Design:
