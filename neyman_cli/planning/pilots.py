@@ -1,15 +1,79 @@
-"""A pilot file as the size, mean, spread and tails of two arms."""
+"""A pilot file as the size, mean, spread and tails of two arms, and how far off those may be."""
 
 import math
-
+from typing import NamedTuple
+from scipy.special import ndtri, stdtrit
+from neyman_cli.planning.power import Arms, Rates, Spreads
 import numpy as np
-
 from neyman_cli.core.arrays import Floats, Ints, is_binary
 from neyman_cli.core.errors import NeymanError, check_choice
 from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
 from neyman_cli.model.dropped import left_out
 from neyman_cli.model.groups import rows_by
-from neyman_cli.planning.trust import Pilot, Sample
+
+CONFIDENCE = 0.9
+
+
+
+
+class PilotArm(NamedTuple):
+    arm: str
+    n: float  # the effective number, where units have unequal weights
+    mean: float
+    sd: float
+    kurtosis: float = 3.0
+
+
+class Pilot(NamedTuple):
+    control: PilotArm
+    treated: PilotArm
+    binary: bool
+    missing: float  # the share of units without an outcome
+    notes: list[str]
+
+
+class Doubt(NamedTuple):
+    """The two ends of a confidence interval, as the spreads that would hold at each."""
+
+    size: tuple[Spreads, Spreads]  # of the estimate's variance
+    balance: tuple[Spreads, Spreads]  # of the ratio of the spreads
+
+
+def spreads_of(pilot: Pilot, direction: float) -> Spreads:
+    control, treated = pilot.control, pilot.treated
+    if pilot.binary:
+        edge = 0.5 / (control.n + 1)  # a pilot with no events does not show that there are none
+        return Rates(control.mean if control.sd else min(max(control.mean, edge), 1 - edge), direction)
+    sd = (control.sd or treated.sd, treated.sd or control.sd)
+    return Arms(sd, (control.kurtosis, treated.kurtosis), direction)
+
+
+def doubt_about(pilot: Pilot, spreads: Spreads, p_treat: float) -> Doubt:
+    if isinstance(spreads, Rates):
+        low, high = (spreads._replace(control=rate) for rate in _wilson(pilot.control))
+        return Doubt((low, high), (low, high))
+    (sd0, sd1), fewest = spreads.sd, min(pilot.control.n, pilot.treated.n)
+    critical = float(stdtrit(fewest - 1, (1 + CONFIDENCE) / 2))
+    # Arms mostly share their tails, and a small one that has not met its large outcomes looks lighter than it is.
+    error0, error1 = (_log_sd_error(sample.n, max(spreads.kurtosis)) for sample in (pilot.control, pilot.treated))
+    share1 = 1 / (1 + (sd0 / sd1) ** 2 * p_treat / (1 - p_treat))
+    size = math.exp(critical * math.hypot((1 - share1) * error0, share1 * error1))
+    balance = math.exp(critical * math.hypot(error0, error1))
+    return Doubt(
+        (spreads._replace(sd=(sd0 / size, sd1 / size)), spreads._replace(sd=(sd0 * size, sd1 * size))),
+        (spreads._replace(sd=(sd0, sd1 / balance)), spreads._replace(sd=(sd0, sd1 * balance))),
+    )
+
+
+def _log_sd_error(n: float, kurtosis: float) -> float:
+    return 0.5 * math.sqrt((kurtosis - (n - 3) / n) / (n - 1))
+
+
+def _wilson(sample: PilotArm) -> tuple[float, float]:
+    pad = float(ndtri((1 + CONFIDENCE) / 2)) ** 2 / sample.n
+    centre = (sample.mean + pad / 2) / (1 + pad)
+    radius = math.sqrt(pad * sample.mean * (1 - sample.mean) + pad**2 / 4) / (1 + pad)
+    return max(centre - radius, 0.0), min(centre + radius, 1.0)
 
 
 def summarise_pilot(table: Log | ArmSummary | PotentialOutcomes, treatment: str | None) -> Pilot:
@@ -18,7 +82,7 @@ def summarise_pilot(table: Log | ArmSummary | PotentialOutcomes, treatment: str 
         samples, binary, missing = _from_log(table)
         notes = left_out(table)
     elif isinstance(table, ArmSummary):
-        samples, binary = [Sample(name, *table.pooled(arm)) for arm, name in enumerate(table.arms)], table.binary
+        samples, binary = [PilotArm(name, *table.pooled(arm)) for arm, name in enumerate(table.arms)], table.binary
     else:
         weights = np.ones(table.values.shape[1])
         samples = [_sample(arm, values, weights) for arm, values in zip(table.arms, table.values, strict=True)]
@@ -40,7 +104,7 @@ def summarise_pilot(table: Log | ArmSummary | PotentialOutcomes, treatment: str 
     return Pilot(control, treated, binary, missing, notes)
 
 
-def _treated(samples: list[Sample], treatment: str | None, notes: list[str]) -> Sample:
+def _treated(samples: list[PilotArm], treatment: str | None, notes: list[str]) -> PilotArm:
     others = {sample.arm: sample for sample in samples[1:]}
     if treatment is not None:
         check_choice("--treatment", treatment, others)
@@ -54,7 +118,7 @@ def _treated(samples: list[Sample], treatment: str | None, notes: list[str]) -> 
     return widest
 
 
-def _from_log(log: Log) -> tuple[list[Sample], bool, float]:
+def _from_log(log: Log) -> tuple[list[PilotArm], bool, float]:
     outcome = log.outcome
     present = ~np.isnan(outcome)
     arm, values = log.arm[present], outcome[present]
@@ -77,18 +141,18 @@ def _cluster_means(log: Log, cluster: Ints, arm: Ints, values: Floats, weights: 
     return arm[first], means[arm[first]] + totals / (units / clusters)[arm[first]], weights[first]
 
 
-def _sample(arm: str, values: Floats, weights: Floats) -> Sample:
+def _sample(arm: str, values: Floats, weights: Floats) -> PilotArm:
     if len(values) < 2:
-        return Sample(arm, len(values), math.nan, 0.0)
+        return PilotArm(arm, len(values), math.nan, 0.0)
     shares = weights / weights.sum()
     n = round(1.0 / float(shares @ shares), 6)
     offsets = values - values[0]
     centre = float(shares @ offsets)
     scale = float(np.abs(offsets).max())
     if not scale or n < 2:
-        return Sample(arm, n, float(values[0]), 0.0)
+        return PilotArm(arm, n, float(values[0]), 0.0)
     variance = float(shares @ np.square((offsets - centre) / scale))
     # Around the median, as the mean follows the large outcomes and hides how heavy a small sample's tail is.
     fourth = float(shares @ np.square(np.square((offsets - np.median(offsets)) / scale)))
     sd = scale * math.sqrt(variance * n / (n - 1))
-    return Sample(arm, n, float(values[0]) + centre, sd, max(fourth / variance**2, 3.0))
+    return PilotArm(arm, n, float(values[0]) + centre, sd, max(fourth / variance**2, 3.0))

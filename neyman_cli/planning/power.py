@@ -1,15 +1,50 @@
-"""The power of the two-sided test that `analyze` runs on two arms."""
+"""What a plan assumes about the outcomes, and the power of the test that `analyze` runs on them."""
 
 import math
-
+from typing import NamedTuple
 from scipy.special import ncfdtr, stdtrit
-
 from neyman_cli.inference.guard import guarded_variance
-from neyman_cli.planning.spreads import Arms
 
 # Below this the guard costs under two points of power, and plans keep to the textbook figure that users can check.
 NEGLIGIBLE_WIDENING = 1.03
 CERTAIN = 1e4  # standard errors; the noncentral distribution is slow and unreliable beyond
+
+
+class Arms(NamedTuple):
+    """Spreads that do not depend on the effect. Each pair holds the control first."""
+
+    sd: tuple[float, float]
+    kurtosis: tuple[float, float] = (3.0, 3.0)
+    direction: float = 1.0  # the sign of an effect that is solved for
+
+    @property
+    def room(self) -> float:
+        """The size of the largest possible effect."""
+        return math.inf
+
+    def under(self, effect: float) -> "Arms":
+        return self
+
+
+class Rates(NamedTuple):
+    """Outcomes of 0 or 1. The treated rate is the control's plus the effect, and its spread moves with it."""
+
+    control: float
+    direction: float = 1.0
+
+    @property
+    def room(self) -> float:
+        return 1.0 - self.control if self.direction > 0 else self.control
+
+    def under(self, effect: float) -> Arms:
+        # A rate of exactly 0 or 1 has no spread, and so no kurtosis.
+        v0, v1 = (max(rate * (1.0 - rate), 1e-15) for rate in (self.control, self.control + effect))
+        return Arms((math.sqrt(v0), math.sqrt(v1)), (1.0 / v0 - 3.0, 1.0 / v1 - 3.0), self.direction)
+
+
+Spreads = Arms | Rates
+
+
 
 Sizes = tuple[int, int]
 

@@ -1,18 +1,27 @@
-"""Given two of effect, power and size, find the third for one way to split the units."""
+"""Given two of effect, power and size, find the third for each way to split the units."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
-
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.arithmetic import clip
 from neyman_cli.planning.power import Sizes, power_of
-from neyman_cli.planning.spreads import Arms, Spreads
+from neyman_cli.planning.power import Arms, Spreads
+from typing import Any
+from neyman_cli.planning.power import guard_widening, power_of
+from neyman_cli.planning.power import Rates, Spreads
+from neyman_cli.planning.pilots import CONFIDENCE, Pilot, doubt_about
+from msgspec.structs import replace
+from neyman_cli.results.plan import PilotTrust, PlannedArm, PlanResult, PlanRow, PowerCurve, SplitAdvice, SplitName, Unknown
 
 MIN_ARM = 2
 MAX_UNITS = 10**12
 LEAST_SHARE = 0.02  # `analyze` warns of smaller probabilities
+WORTHWHILE_SAVING = 0.05
+CURVE_POINTS = 50
+
+
 
 Split = Callable[[Arms], float]  # the share of treated units
 
@@ -33,7 +42,7 @@ class Question:
     alpha: float
 
     @property
-    def unknown(self) -> str:
+    def unknown(self) -> Unknown:
         return "effect" if self.effect is None else "power" if self.power is None else "units"
 
     def price(self, p_treat: float) -> float:
@@ -113,3 +122,81 @@ def _smallest_effect(plan_for: Callable[[float], Plan], power: float, spreads: S
         middle = (low + high) / 2
         low, high = (low, middle) if plan_for(middle).power >= power else (middle, high)
     return plan_for(high)._replace(power=power)
+
+
+
+
+def answer(question: Question, spreads: Spreads, pilot: Pilot | None) -> PlanResult:
+    splits: dict[SplitName, Split] = {"equal": equal_split, "neyman": question.neyman_split}
+    plans = {name: solve(question, spreads, split) for name, split in splits.items()}
+    trust = _trust(question, spreads, pilot, plans["neyman"]) if pilot else None
+    saving = _saving(question, spreads, plans["neyman"])
+    advised: SplitName = "neyman" if saving >= WORTHWHILE_SAVING and not (trust and trust.least_saving <= 0) else "equal"
+    return PlanResult(
+        options={},
+        plans=[_plan_row(name, plan, question, spreads, pilot) for name, plan in plans.items()],
+        recommendation=SplitAdvice(advised, question.unknown, saving, saving >= WORTHWHILE_SAVING),
+        arms=_arm_rows(spreads, plans[advised].effect, pilot),
+        pilot=trust,
+        curve=_curve(question, spreads, plans, plans[advised].effect),
+    )
+
+
+def _plan_row(name: SplitName, plan: Plan, question: Question, spreads: Spreads, pilot: Pilot | None) -> PlanRow:
+    cost = plan.units * question.price(plan.sizes[1] / plan.units)
+    widening = guard_widening(spreads.under(plan.effect), plan.sizes)
+    ends = _range(question, spreads, pilot, plan) if pilot else {}
+    return PlanRow(name, plan.p_treat, plan.units, plan.effect, plan.power, *plan.sizes, cost, widening, **ends)
+
+
+def _saving(question: Question, spreads: Spreads, plan: Plan) -> float:
+    """The share of the equal split's cost that the plan's split saves, for an interval of the same width."""
+    arms = spreads.under(plan.effect)
+
+    def cost_of_precision(p: float) -> float:
+        variance = sum((sd / max(arms.sd)) ** 2 / share for sd, share in zip(arms.sd, (1 - p, p), strict=True))
+        return variance * question.price(p) * guard_widening(arms, arm_sizes(plan.units, p)) ** 2
+
+    return 1 - cost_of_precision(plan.p_treat) / cost_of_precision(0.5)
+
+
+def _range(question: Question, spreads: Spreads, pilot: Pilot, plan: Plan) -> dict[str, Any]:
+    """The figure that was solved for, at both ends of what the pilot leaves open; None if out of reach."""
+    name, ends = question.unknown, [getattr(plan, question.unknown)]
+    reached = True
+    for end in doubt_about(pilot, spreads, plan.p_treat).size:
+        try:
+            ends.append(getattr(solve(question, end, lambda _: plan.p_treat), name))
+        except UnreachableError:
+            reached = False
+    return {f"{name}_low": min(ends, key=abs), f"{name}_high": max(ends, key=abs) if reached else None}
+
+
+def _trust(question: Question, spreads: Spreads, pilot: Pilot, neyman: Plan) -> PilotTrust:
+    ends = [*doubt_about(pilot, spreads, neyman.p_treat).balance, spreads]
+    splits = [question.neyman_split(end.under(neyman.effect)) for end in ends]
+    least_saving = min(_saving(question, end, neyman) for end in ends)
+    return PilotTrust(CONFIDENCE, min(splits), max(splits), least_saving, pilot.missing)
+
+
+def _arm_rows(spreads: Spreads, effect: float, pilot: Pilot | None) -> list[PlannedArm]:
+    rates = (spreads.control, spreads.control + effect) if isinstance(spreads, Rates) else (None, None)
+    rows = list(map(PlannedArm, ("control", "treatment"), spreads.under(effect).sd, rates))
+    if not pilot:
+        return rows
+    return [
+        PlannedArm(seen.arm, row.sd, row.rate, seen.n, seen.mean, seen.sd, None if pilot.binary else seen.kurtosis)
+        for row, seen in zip(rows, (pilot.control, pilot.treated), strict=True)
+    ]
+
+
+def _curve(question: Question, spreads: Spreads, plans: dict[SplitName, Plan], effect: float) -> list[PowerCurve]:
+    """Power against units for one effect, up to twice the planned size."""
+    arms, most = spreads.under(effect), 2 * max(plan.units for plan in plans.values())
+    steps = {max(2 * math.ceil(most * (step + 1) / CURVE_POINTS / 2), 2 * MIN_ARM) for step in range(CURVE_POINTS)}
+    grid = sorted(steps | {plan.units for plan in plans.values()})
+
+    def powers(plan: Plan) -> list[float]:
+        return [power_of(arms, arm_sizes(units, plan.p_treat), effect, question.alpha) for units in grid]
+
+    return [PowerCurve(name, effect, grid, powers(plan)) for name, plan in plans.items()]

@@ -11,16 +11,16 @@ from neyman_cli.core.files import Destination
 from neyman_cli.core.seeds import generator
 from neyman_cli.designs.registry import parse_design
 from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
-from neyman_cli.results.loose import loose
+from neyman_cli.results.effect import ArmMean, EffectResult
 from neyman_cli.results.result import Result, Row
 from neyman_cli.simulation.chunks import Runs
 from neyman_cli.simulation.effect.jobs import Job, Tallied, path_row, plan_jobs, result_row, run_jobs
 from neyman_cli.simulation.effect.lanes import LANES
 from neyman_cli.simulation.effect.population import Population
 from neyman_cli.simulation.effect.recommendation import recommend
-from neyman_cli.simulation.effect.replay import replay_run
-from neyman_cli.simulation.effect.sources import both_outcomes
-from neyman_cli.simulation.effect.tallies.registry import TALLIES
+from neyman_cli.simulation.effect.kernel import replay_run
+from neyman_cli.simulation.effect.population import both_outcomes
+from neyman_cli.simulation.effect.tallies import TALLIES
 from neyman_cli.simulation.imputation import swap_first_units
 from neyman_cli.simulation.streams import run_keys
 from neyman_cli.tables.writing import log_columns, write_table
@@ -49,7 +49,7 @@ def simulate_effect(
     alpha: float = 0.05,
     minimize: bool = False,
     log_out: Destination | None = None,
-) -> Result:
+) -> EffectResult:
     specs = [parse_design(text) for text in dict.fromkeys(design or DEFAULT_DESIGNS)]
     estimators = list(dict.fromkeys(estimator or DEFAULT_ESTIMATORS))
     for name in estimators:
@@ -75,16 +75,6 @@ def simulate_effect(
     if log_out:
         _write_log(log_out, jobs[-1], table.arms, runs.seed)
     rows = [result_row(job, part) for job, part in zip(jobs, tallied, strict=True)]
-    sections = {
-        "results": rows,
-        "recommendation": recommend(
-            [row for row in rows if row["units"] == largest.units], largest.spreads(True), alpha
-        ),
-        "arms": [{"arm": name, "mean": mean} for name, mean in zip(table.arms, largest.means, strict=True)],
-        "population": [_population_row(job) for job in jobs[:: len(specs)]],
-        "imputation": origin or None,
-        "paths": [path_row(job, part) for job, part in zip(jobs, tallied, strict=True) if job.population is largest],
-    }
     options = {
         "goal": "effect",
         "design": [spec.text for spec in specs],
@@ -97,7 +87,16 @@ def simulate_effect(
         "reps": reps,
         "seed": runs.seed,
     }
-    return loose("simulate", options, sections, notes)
+    return EffectResult(
+        options=options,
+        notes=notes,
+        results=rows,
+        recommendation=recommend([row for row in rows if row.units == largest.units], largest.spreads(), alpha),
+        arms=list(map(ArmMean, table.arms, largest.means)),
+        population=[job.spreads for job in jobs[:: len(specs)]],
+        imputation=origin or None,
+        paths=[path_row(job, part) for job, part in zip(jobs, tallied, strict=True) if job.population is largest],
+    )
 
 
 def _check_outcomes(values: np.ndarray, source: str) -> None:
@@ -126,14 +125,6 @@ def _size_of_runs(steps_per_run: int, reps: int | None) -> tuple[int, int]:
 
 def _merge(earlier: list[Tallied], later: list[Tallied]) -> list[Tallied]:
     return [first.merge(second) for first, second in zip(earlier, later, strict=True)]
-
-
-def _population_row(job: Job) -> Row:
-    return {
-        "estimator": job.estimator,
-        "units": job.population.units,
-        "best_p": job.spreads.best_p,
-    } | job.spreads._asdict()
 
 
 def _write_log(destination: Destination, job: Job, arms: Sequence[str], seed: int) -> None:

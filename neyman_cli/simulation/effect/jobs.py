@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neyman_cli.core.specs import Spec
 from neyman_cli.designs.problem import Problem, Truth
 from neyman_cli.designs.registry import Design, configure_design
-from neyman_cli.results.result import Row
+from neyman_cli.results.effect import DesignRow, PopulationRow, ProbabilityPath
+from neyman_cli.results.result import finite
 from neyman_cli.simulation.effect.kernel import path_units, run_block
-from neyman_cli.simulation.effect.population import Population, Spreads, ratio
-from neyman_cli.simulation.effect.tallies.registry import TALLIES
+from neyman_cli.simulation.effect.population import Population, ratio
+from neyman_cli.simulation.effect.tallies import TALLIES
 from neyman_cli.simulation.moments import Moments
 from neyman_cli.simulation.streams import run_keys
 
@@ -22,7 +23,7 @@ class Job(NamedTuple):
     design: Design
     estimator: str
     population: Population
-    spreads: Spreads
+    spreads: PopulationRow
 
 
 class Tallied(NamedTuple):
@@ -35,8 +36,8 @@ class Tallied(NamedTuple):
 
 
 def plan_jobs(specs: Sequence[Spec], estimator: str, population: Population, minimize: bool) -> list[Job]:
-    centred = TALLIES[estimator].CENTRED
-    spreads = population.spreads(centred)
+    centred = TALLIES[estimator].centred
+    spreads = population.spreads(estimator, centred)
     worst, best = sorted(map(float, (population.values.min(), population.values.max())), reverse=minimize)
     problem = Problem(population.units, centred, Truth(spreads.best_p, worst, best))
     return [Job(spec.text, configure_design(spec, problem), estimator, population, spreads) for spec in specs]
@@ -69,23 +70,23 @@ def _run_job(job: Job, keys: np.ndarray, alpha: float, minimize: bool) -> Tallie
     return Tallied(tuple(figures), Moments.of(np.array(list(figures.values()))), Moments.of(block.path))
 
 
-def result_row(job: Job, tallied: Tallied) -> Row:
+def result_row(job: Job, tallied: Tallied) -> DesignRow:
     units, moments = job.population.units, tallied.figures
     means = np.where(moments.runs > 0, moments.mean, np.nan)
     figures = dict(zip(tallied.names, zip(means.tolist(), moments.error.tolist(), strict=True), strict=True))
     t_var, t_var_se = _steadier(figures.pop("t_var"), figures.pop("plain_t_var", None))
     rmse = math.sqrt(t_var / units)
-    figures = {
+    every = {
         "t_var": (t_var, t_var_se),
         "vs_coin": (ratio(t_var, job.spreads.coin_t_var), ratio(t_var_se, job.spreads.coin_t_var)),
         "vs_oracle": (ratio(t_var, job.spreads.oracle_t_var), ratio(t_var_se, job.spreads.oracle_t_var)),
         "rmse": (rmse, t_var_se / (2 * units * rmse) if rmse else 0.0),
         **figures,
     }
-    row: Row = {"design": job.label, "estimator": job.estimator, "units": units, "ate": job.population.ate}
-    for name, (mean, error) in figures.items():
-        row |= {name: mean, f"{name}_se": error}
-    return row
+    row: dict[str, Any] = {}
+    for name, (mean, error) in every.items():
+        row |= {name: finite(mean), f"{name}_se": error}
+    return DesignRow(design=job.label, estimator=job.estimator, units=units, ate=job.population.ate, **row)
 
 
 def _steadier(conditional: tuple[float, float], plain: tuple[float, float] | None) -> tuple[float, float]:
@@ -96,12 +97,6 @@ def _steadier(conditional: tuple[float, float], plain: tuple[float, float] | Non
     return conditional if agrees and conditional[1] <= plain[1] else plain
 
 
-def path_row(job: Job, tallied: Tallied) -> Row:
-    """The probability of treatment over time: its mean and spread across runs."""
-    return {
-        "design": job.label,
-        "estimator": job.estimator,
-        "unit": path_units(job.population.units),
-        "mean": tallied.path.mean.tolist(),
-        "sd": tallied.path.sd.tolist(),
-    }
+def path_row(job: Job, tallied: Tallied) -> ProbabilityPath:
+    units, path = path_units(job.population.units), tallied.path
+    return ProbabilityPath(job.label, job.estimator, units, path.mean.tolist(), path.sd.tolist())

@@ -1,14 +1,11 @@
-"""One design and one estimator over a block of runs, compiled."""
+"""One design and one estimator over a block of runs, compiled, and one run in plain Python."""
 
 import inspect
 import threading
 from collections.abc import Callable
 from functools import cache
-from types import ModuleType
 from typing import Any, NamedTuple
-
 import numpy as np
-
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.compiling import compile_kernel
 from neyman_cli.designs import arithmetic
@@ -16,12 +13,17 @@ from neyman_cli.designs.registry import Design
 from neyman_cli.simulation import streams
 from neyman_cli.simulation.effect import lanes
 from neyman_cli.simulation.effect.lanes import LANES, load, save
-from neyman_cli.simulation.effect.tallies import conditional
 from neyman_cli.simulation.streams import uniform_pair
+from typing import Any
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.simulation.effect import tallies
+from neyman_cli.simulation.effect.tallies import Tally
 
 PATH_POINTS = 100
-
 _BUILDING = threading.Lock()
+
+
+
 
 
 class Setup(NamedTuple):
@@ -31,14 +33,14 @@ class Setup(NamedTuple):
     first_sums: Any
 
 
-class Totals(NamedTuple):
+class RunTotals(NamedTuple):
     """Sums over a run's units that no estimator affects."""
 
     p: float = 0.0
     gain: float = 0.0  # the expected outcome over treating nobody
 
 
-class Block(NamedTuple):
+class RunBlock(NamedTuple):
     """What the runs left; the last axis of every array is the run."""
 
     sums: Any
@@ -51,15 +53,15 @@ def path_units(units: int) -> list[int]:
     return [-(-point * units // points) for point in range(1, points + 1)]
 
 
-def run_block(design: Design, tally: ModuleType, values: Floats, origins: tuple[float, float], keys: Any) -> Block:
+def run_block(design: Design, tally: Tally, values: Floats, origins: tuple[float, float], keys: Any) -> RunBlock:
     """Run once for each key."""
     rule = design.rule
     with _BUILDING:
-        kernel = _kernel(rule.probability, rule.update, tally)
+        kernel = _kernel(rule.probability, rule.update, tally.add)
     y0, y1 = map(np.ascontiguousarray, values)  # any other layout would be compiled anew
-    setup = Setup(origins, design.settings, rule.init(), tally.Sums())
+    setup = Setup(origins, design.settings, rule.init(), tally.sums())
     points = min(len(y0), PATH_POINTS)
-    edges = np.cumsum([len(setup.first_state), 2, len(setup.first_sums), len(Totals._fields)])
+    edges = np.cumsum([len(setup.first_state), 2, len(setup.first_sums), len(RunTotals._fields)])
     store = lanes.aligned_store(edges[-1] + points)
     states, draws, sums, totals, path = np.split(store, edges)
     parts = []
@@ -69,13 +71,11 @@ def run_block(design: Design, tally: ModuleType, values: Floats, origins: tuple[
         kernel(y0, y1, setup, part, states, draws, sums, totals, path)
         parts.append(store[:, : len(part)].copy())
     _, _, sums, totals, path = np.split(np.concatenate(parts, axis=1), edges)
-    return Block(tally.Sums(*sums), Totals(*totals), path)
+    return RunBlock(tally.sums(*sums), RunTotals(*totals), path)
 
 
 @cache
-def _kernel(probability: Callable, update: Callable, tally: ModuleType) -> Callable:
-    add = tally.add
-
+def _kernel(probability: Callable, update: Callable, add: Callable) -> Callable:
     def effect_kernel(
         y0: Floats,
         y1: Floats,
@@ -110,4 +110,18 @@ def _kernel(probability: Callable, update: Callable, tally: ModuleType) -> Calla
 
     homes = {inspect.getmodule(function) for function in (probability, update)}
     rules = sorted(filter(None, homes), key=lambda module: module.__name__)
-    return compile_kernel(effect_kernel, [*rules, tally, arithmetic, conditional, streams, lanes], inline=True)
+    effect_kernel.__name__ += add.__name__  # a cache file of its own
+    return compile_kernel(effect_kernel, [*rules, tallies, arithmetic, streams, lanes], inline=True)
+
+
+def replay_run(design: Design, values: Floats, key: Any) -> tuple[Ints, Floats]:
+    """Each unit's arm and probability of treatment, with the draws that the kernel takes for this key."""
+    units = values.shape[1]
+    draws = np.column_stack(uniform_pair(np.array([key]), np.arange((units + 1) // 2))).ravel()[:units]
+    rule, settings = design.rule, design.settings
+    state = rule.init()
+    chances = np.empty(units)
+    for t, (draw, y0, y1) in enumerate(zip(draws.tolist(), *values.tolist(), strict=True), 1):
+        chances[t - 1] = p = rule.probability(state, settings, t)
+        state = rule.update(state, settings, t, draw < p, y1 if draw < p else y0, p)
+    return (draws < chances).astype(np.int32), chances

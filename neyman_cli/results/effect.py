@@ -1,0 +1,108 @@
+"""What `simulate` finds about designs that estimate an effect."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from neyman_cli.results.result import Record, Result
+
+
+class EffectAsked(Record):
+    design: list[str]
+    estimator: list[str]
+    units: Annotated[list[int], Meta(min_length=1)]
+    alpha: float
+    reps: int
+
+
+class DesignRow(Record, kw_only=True, omit_defaults=True):
+    """One design under one estimator at one size. Each `_se` is a Monte Carlo error."""
+
+    design: str
+    estimator: str
+    units: int
+    ate: float
+    t_var: float
+    t_var_se: float
+    vs_coin: float | None
+    vs_coin_se: float | None
+    vs_oracle: float | None
+    vs_oracle_se: float | None
+    rmse: float
+    rmse_se: float
+    neyman_regret: float
+    neyman_regret_se: float
+    outcome_regret: float
+    outcome_regret_se: float
+    bias: float
+    bias_se: float
+    coverage: float
+    coverage_se: float
+    ci_width: float | None
+    ci_width_se: float
+    power: float
+    power_se: float
+    no_interval: float
+    no_interval_se: float
+    mean_p: float
+    mean_p_se: float
+    # Only under `ht`.
+    variance_bound: float | None = None
+    variance_bound_se: float | None = None
+    chebyshev_width: float | None = None
+    chebyshev_width_se: float | None = None
+    chebyshev_coverage: float | None = None
+    chebyshev_coverage_se: float | None = None
+
+
+class DesignAdvice(Record):
+    adapt: bool
+    design: str | None
+    estimator: str | None
+    units: int
+    saving: float | None
+    units_saved: int | None
+    interval_saving: float | None
+    best_p: float
+    best_fixed_saving: float | None
+    fixed_split_pays: bool
+
+
+class ArmMean(Record):
+    arm: str
+    mean: float
+
+
+class PopulationRow(Record):
+    """Root mean squares of each arm's outcomes, and their correlation, around the means or around zero."""
+
+    estimator: str
+    units: int
+    best_p: float
+    s0: float
+    s1: float
+    rho: float | None
+    kurtosis0: float | None
+    kurtosis1: float | None
+    coin_t_var: float
+    oracle_t_var: float
+
+
+class ProbabilityPath(Record):
+    """The probability of treatment over time: its mean and spread across runs."""
+
+    design: str
+    estimator: str
+    unit: list[int]
+    mean: list[float]
+    sd: list[float]
+
+
+class EffectResult(Result[EffectAsked], kw_only=True):
+    command, main, asked_type = "simulate", "results", EffectAsked
+    results: Annotated[list[DesignRow], Meta(min_length=1)]
+    recommendation: DesignAdvice
+    arms: Annotated[list[ArmMean], Meta(min_length=2)]
+    population: Annotated[list[PopulationRow], Meta(min_length=1)]
+    imputation: str | None
+    paths: list[ProbabilityPath]

@@ -1,1 +1,0 @@
-"""The running sums that a simulated run keeps for each estimator."""
