@@ -8,11 +8,9 @@ import numpy as np
 
 from neyman_cli.core.files import Destination, check_destination
 from neyman_cli.core.sources import Data, source_options
-from neyman_cli.model.balancing import balanced_over_batches
-from neyman_cli.model.data import Labels, Log
-from neyman_cli.model.dropped import dropped_rows, left_out
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import TableResult
+from neyman_cli.model.data import Labels, Log, dropped_rows, left_out
+from neyman_cli.model.inferring import pooled
+from neyman_cli.results.impute import ImputedArm, ImputeResult
 from neyman_cli.simulation.imputation import ASSUMPTIONS, Imputed, Recipe, impute_log
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_log
@@ -42,7 +40,7 @@ def impute(
     covariates: Sequence[str] = (),
     p_treat: str | None = None,
     p_drawn: str | None = None,
-) -> TableResult:
+) -> ImputeResult:
     """Fill in each unit's outcomes in the arms that it did not get. The seen outcome is kept exactly."""
     effects = np.atleast_1d(effect).tolist()
     method = method or ("constant" if effects or noise else "quantile")
@@ -51,22 +49,23 @@ def impute(
         check_table_suffix(output)
         check_destination(output, [data])
     columns = Columns(arm, outcome or (), unit, batch, control, p_treat=p_treat, p_drawn=p_drawn, covariates=covariates)
-    log = balanced_over_batches(read_log(data, columns))
+    log = pooled(read_log(data, columns))
     imputed = impute_log(log, recipe)
     table = _table(log, imputed)
     if output is not None:
         write_table(output, table)
     options = {**source_options(data), **log.columns, **asdict(recipe), "effect": effects or None}
-    sections = {
-        "arms": [
-            {"arm": name, "column": outcome_column_name(name, log.arms), "mean": values.mean(), "sd": values.std()}
+    return ImputeResult(
+        options=options,
+        notes=log.notes + left_out(log),
+        arms=[
+            ImputedArm(name, outcome_column_name(name, log.arms), float(values.mean()), float(values.std()))
             for name, values in zip(log.arms, imputed.values, strict=True)
         ],
-        "units": len(imputed.rows),
-        "assumption": ASSUMPTIONS[method],
-        "dropped": [entry._asdict() for entry in dropped_rows(log)],
-    }
-    return loose("impute", options, sections, log.notes + left_out(log), table=table)
+        units=len(imputed.rows),
+        assumption=ASSUMPTIONS[method],
+        dropped=[entry._asdict() for entry in dropped_rows(log)],
+    ).holding(table)
 
 
 def _table(log: Log, imputed: Imputed) -> dict[str, Any]:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
+
 from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.core.sources import Data, source_options
-from neyman_cli.planning.answers import answer
-from neyman_cli.planning.solving import MAX_UNITS, MIN_ARM, Question
-from neyman_cli.planning.spreads import Arms, Rates, Spreads
-from neyman_cli.planning.trust import Pilot, spreads_of
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result
+from neyman_cli.planning.pilots import Pilot, spreads_of, summarise_pilot
+from neyman_cli.planning.power import Arms, Rates, Spreads
+from neyman_cli.planning.solving import MAX_UNITS, MIN_ARM, Question, answer
+from neyman_cli.results.plan import PlanResult
 
 DEFAULT_POWER = 0.8
 MAX_MAGNITUDE = 1e50  # of a spread, a cost or their inverses
@@ -38,7 +38,7 @@ def plan(
     cluster: str | None = None,
     p_treat: str | None = None,
     p_drawn: str | None = None,
-) -> Result:
+) -> PlanResult:
     """Find the units, the power or the smallest detectable effect from the other two, for two ways to split the units.
 
     The outcomes' spread comes from a pilot, from `sd` or from `rate`. Pairs hold the control first.
@@ -57,14 +57,13 @@ def plan(
         if seen and effect is None and power is None:  # two rates state an effect; a pilot only estimates one
             question = replace(question, effect=seen)
     else:
-        from neyman_cli.model.balancing import balanced_over_batches
         from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
-        from neyman_cli.planning.pilots import summarise_pilot
+        from neyman_cli.model.inferring import pooled
         from neyman_cli.tables.columns import Columns
         from neyman_cli.tables.experiments import read_experiment
 
         columns = Columns(arm, outcome or (), None, batch, control, p_treat, p_drawn, None, cluster, outcomes=outcomes)
-        table = balanced_over_batches(read_experiment(data, columns, (Log, ArmSummary, PotentialOutcomes)))
+        table = pooled(read_experiment(data, columns, (Log, ArmSummary, PotentialOutcomes)))
         pilot = summarise_pilot(table, treatment)
         used = {name: column for name, column in table.columns.items() if name != "unit"}
         options |= used | {"treatment": pilot.treated.arm}
@@ -80,7 +79,7 @@ def plan(
         notes.append(f"The treated rate is taken as {rates[0]:g} plus the effect, not as {rates[1]:g}.")
     resolved = {"effect": effect, "power": question.power, "units": units, "budget": budget}
     given = {"sd": sds or None, "rate": rates or None, "cost": costs or None, "alpha": alpha}
-    return loose("plan", options | resolved | given, answer(question, spreads, pilot), notes)
+    return structs.replace(answer(question, spreads, pilot), options=options | resolved | given, notes=notes)
 
 
 def _pair(option: str, given: float | Sequence[float] | None, below: float = MAX_MAGNITUDE) -> list[float]:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from neyman_cli.core.errors import NeymanError, check_choice
 from neyman_cli.core.files import Destination, check_destination
 from neyman_cli.core.sources import Data, source_options
-from neyman_cli.model.balancing import balanced_over_batches
 from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
+from neyman_cli.model.inferring import pooled
 from neyman_cli.results.result import Result
 from neyman_cli.simulation.chunks import Runs
 from neyman_cli.tables.columns import Columns
@@ -75,7 +75,7 @@ def simulate(
     if (goal or ("effect" if len(table.arms) == 2 else "best-arm")) == "effect":
         from neyman_cli.simulation.effect.comparison import simulate_effect
 
-        table = balanced_over_batches(table)
+        table = pooled(table)
         result = simulate_effect(table, runs, minimize=minimize, log_out=log_out, **given["effect"])
     else:
         from neyman_cli.simulation.best_arm.comparison import simulate_best_arm

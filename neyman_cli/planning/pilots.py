@@ -2,18 +2,17 @@
 
 import math
 from typing import NamedTuple
-from scipy.special import ndtri, stdtrit
-from neyman_cli.planning.power import Arms, Rates, Spreads
+
 import numpy as np
+from scipy.special import ndtri, stdtrit
+
 from neyman_cli.core.arrays import Floats, Ints, is_binary
 from neyman_cli.core.errors import NeymanError, check_choice
-from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
-from neyman_cli.model.dropped import left_out
+from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes, left_out
 from neyman_cli.model.groups import rows_by
+from neyman_cli.planning.power import Arms, Rates, Spreads
 
 CONFIDENCE = 0.9
-
-
 
 
 class PilotArm(NamedTuple):

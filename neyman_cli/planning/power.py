@@ -2,7 +2,9 @@
 
 import math
 from typing import NamedTuple
+
 from scipy.special import ncfdtr, stdtrit
+
 from neyman_cli.inference.guard import guarded_variance
 
 # Below this the guard costs under two points of power, and plans keep to the textbook figure that users can check.
@@ -43,7 +45,6 @@ class Rates(NamedTuple):
 
 
 Spreads = Arms | Rates
-
 
 
 Sizes = tuple[int, int]

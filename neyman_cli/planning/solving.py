@@ -3,24 +3,28 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.arithmetic import clip
-from neyman_cli.planning.power import Sizes, power_of
-from neyman_cli.planning.power import Arms, Spreads
-from typing import Any
-from neyman_cli.planning.power import guard_widening, power_of
-from neyman_cli.planning.power import Rates, Spreads
 from neyman_cli.planning.pilots import CONFIDENCE, Pilot, doubt_about
-from msgspec.structs import replace
-from neyman_cli.results.plan import PilotTrust, PlannedArm, PlanResult, PlanRow, PowerCurve, SplitAdvice, SplitName, Unknown
+from neyman_cli.planning.power import Arms, Rates, Sizes, Spreads, guard_widening, power_of
+from neyman_cli.results.plan import (
+    PilotTrust,
+    PlannedArm,
+    PlanResult,
+    PlanRow,
+    PowerCurve,
+    SplitAdvice,
+    SplitName,
+    Unknown,
+)
 
 MIN_ARM = 2
 MAX_UNITS = 10**12
 LEAST_SHARE = 0.02  # `analyze` warns of smaller probabilities
 WORTHWHILE_SAVING = 0.05
 CURVE_POINTS = 50
-
 
 
 Split = Callable[[Arms], float]  # the share of treated units
@@ -124,14 +128,14 @@ def _smallest_effect(plan_for: Callable[[float], Plan], power: float, spreads: S
     return plan_for(high)._replace(power=power)
 
 
-
-
 def answer(question: Question, spreads: Spreads, pilot: Pilot | None) -> PlanResult:
     splits: dict[SplitName, Split] = {"equal": equal_split, "neyman": question.neyman_split}
     plans = {name: solve(question, spreads, split) for name, split in splits.items()}
     trust = _trust(question, spreads, pilot, plans["neyman"]) if pilot else None
     saving = _saving(question, spreads, plans["neyman"])
-    advised: SplitName = "neyman" if saving >= WORTHWHILE_SAVING and not (trust and trust.least_saving <= 0) else "equal"
+    advised: SplitName = (
+        "neyman" if saving >= WORTHWHILE_SAVING and not (trust and trust.least_saving <= 0) else "equal"
+    )
     return PlanResult(
         options={},
         plans=[_plan_row(name, plan, question, spreads, pilot) for name, plan in plans.items()],

@@ -32,8 +32,7 @@ def headline(result: EffectResult) -> dict[str, Figure]:
     units = result.asked.units[-1]
     rows = (row for row in result.results if row.units == units)
     ratios = {
-        f"{row.design}, {row.estimator}": Figure(f"{_ratio(row.vs_coin)} ({_ratio(row.vs_coin_se)})")
-        for row in rows
+        f"{row.design}, {row.estimator}": Figure(f"{_ratio(row.vs_coin)} ({_ratio(row.vs_coin_se)})") for row in rows
     }
     return {"Units": count(units), **ratios}
 
@@ -88,9 +87,7 @@ def _cautions(result: EffectResult) -> list[str]:
     if max(last.kurtosis0 or 0, last.kurtosis1 or 0) > HEAVY_TAILS:
         cautions.append("A few large outcomes carry the variance, so another sample could favour another split.")
     if result.asked.reps < FEW_RUNS:
-        cautions.append(
-            f"Coverage and power are rough with {result.asked.reps} runs. Raise --reps to refine them."
-        )
+        cautions.append(f"Coverage and power are rough with {result.asked.reps} runs. Raise --reps to refine them.")
     return cautions
 
 
@@ -191,9 +188,7 @@ def _variance_by_design(result: EffectResult, estimator: str) -> Chart:
         title=f"Variance of the estimated effect at {population.units:,} units ({estimator})",
         caption=f"{CAPTION} Bars span two simulation errors each way.",
         x_label="Variance \N{MULTIPLICATION SIGN} units",
-        points=[
-            Point.around(row.design, row.t_var, row.t_var_se) for row in _of(result.results, estimator)
-        ],
+        points=[Point.around(row.design, row.t_var, row.t_var_se) for row in _of(result.results, estimator)],
         marks={label: getattr(population, key) for key, label in YARDSTICKS.items()},
     )
 

@@ -6,9 +6,7 @@ from neyman_cli.results.impute import ImputeResult
 
 
 def describe(result: ImputeResult) -> Document:
-    rows = [
-        [arm.arm, arm.column, number(arm.mean, arm.sd / 100), number(arm.sd)] for arm in result.arms
-    ]
+    rows = [[arm.arm, arm.column, number(arm.mean, arm.sd / 100), number(arm.sd)] for arm in result.arms]
     return Document(
         title="Imputed outcomes",
         finding=[

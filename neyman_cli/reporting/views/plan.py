@@ -130,9 +130,7 @@ def _plans(result: PlanResult) -> Table:
     if result.pilot:
         solved = result.recommendation.solved_for
         headers.append(f"Range of {unit_noun(result) if solved == 'units' else solved}")
-    caption = (
-        f"Power is the chance that a two-sided test at the {100 * result.asked.alpha:g}% level finds the effect."
-    )
+    caption = f"Power is the chance that a two-sided test at the {100 * result.asked.alpha:g}% level finds the effect."
     if any(plan.guard_widening > 1 for plan in result.plans):
         caption += " It allows for the wider interval that a small arm gets in the analysis."
     return Table("Plans", headers, rows, caption)
@@ -143,7 +141,7 @@ def _arms(result: PlanResult) -> Table:
     columns: dict[str, list[str]] = {"Arm": [arm.arm for arm in arms]}
     if pilot:
         columns["Pilot size"] = [count(arm.pilot_n) for arm in arms]
-        columns["Pilot mean"] = [number(arm.pilot_mean, arm.pilot_sd / arm.pilot_n ** 0.5) for arm in arms]
+        columns["Pilot mean"] = [number(arm.pilot_mean, arm.pilot_sd / arm.pilot_n**0.5) for arm in arms]
     if arms[0].rate is not None:
         columns["Planned rate"] = [_rate(arm.rate) for arm in arms]
     columns["Spread (sd)"] = [number(arm.sd, digits=3) for arm in arms]

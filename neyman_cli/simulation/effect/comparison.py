@@ -12,14 +12,12 @@ from neyman_cli.core.seeds import generator
 from neyman_cli.designs.registry import parse_design
 from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
 from neyman_cli.results.effect import ArmMean, EffectResult
-from neyman_cli.results.result import Result, Row
 from neyman_cli.simulation.chunks import Runs
 from neyman_cli.simulation.effect.jobs import Job, Tallied, path_row, plan_jobs, result_row, run_jobs
-from neyman_cli.simulation.effect.lanes import LANES
-from neyman_cli.simulation.effect.population import Population
-from neyman_cli.simulation.effect.recommendation import recommend
 from neyman_cli.simulation.effect.kernel import replay_run
-from neyman_cli.simulation.effect.population import both_outcomes
+from neyman_cli.simulation.effect.lanes import LANES
+from neyman_cli.simulation.effect.population import Population, both_outcomes
+from neyman_cli.simulation.effect.recommendation import recommend
 from neyman_cli.simulation.effect.tallies import TALLIES
 from neyman_cli.simulation.imputation import swap_first_units
 from neyman_cli.simulation.streams import run_keys

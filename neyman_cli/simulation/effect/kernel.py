@@ -5,25 +5,21 @@ import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
+
 import numpy as np
-from neyman_cli.core.arrays import Floats
+
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.compiling import compile_kernel
 from neyman_cli.designs import arithmetic
 from neyman_cli.designs.registry import Design
 from neyman_cli.simulation import streams
-from neyman_cli.simulation.effect import lanes
+from neyman_cli.simulation.effect import lanes, tallies
 from neyman_cli.simulation.effect.lanes import LANES, load, save
-from neyman_cli.simulation.streams import uniform_pair
-from typing import Any
-from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.simulation.effect import tallies
 from neyman_cli.simulation.effect.tallies import Tally
+from neyman_cli.simulation.streams import uniform_pair
 
 PATH_POINTS = 100
 _BUILDING = threading.Lock()
-
-
-
 
 
 class Setup(NamedTuple):

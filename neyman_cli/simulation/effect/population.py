@@ -4,17 +4,18 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
 import numpy as np
-from neyman_cli.core.arrays import Floats
-from neyman_cli.designs.arithmetic import neyman_split
 from scipy.special import ndtri
+
+from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.seeds import generator
-from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
-from neyman_cli.model.dropped import left_out
-from neyman_cli.simulation.imputation import ASSUMPTIONS, MAX_CELLS, Recipe, impute_log
+from neyman_cli.designs.arithmetic import neyman_split
+from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes, left_out
 from neyman_cli.results.effect import PopulationRow
 from neyman_cli.results.result import finite
+from neyman_cli.simulation.imputation import ASSUMPTIONS, MAX_CELLS, Recipe, impute_log
 
 DEFAULT_SUMMARY_UNITS = 1_000_000  # at most
 
@@ -41,9 +42,9 @@ class Population:
         square0, square1, cross = (float(np.mean(a * b)) for a, b in ((y0, y0), (y1, y1), (y0, y1)))
         s0, s1 = math.sqrt(square0), math.sqrt(square1)
         return PopulationRow(
- estimator,
- self.units,
- neyman_split(s0**2, s1**2),
+            estimator,
+            self.units,
+            neyman_split(s0**2, s1**2),
             s0,
             s1,
             rho=min(max(cross / (s0 * s1), -1.0), 1.0) if s0 * s1 else None,
@@ -56,8 +57,6 @@ class Population:
 
 def ratio(top: float, bottom: float) -> float | None:
     return finite(top / bottom) if bottom else None
-
-
 
 
 class BothOutcomes(NamedTuple):

@@ -1,17 +1,16 @@
 """For each estimator, the running sums that one simulated run keeps, and what follows from them."""
 
-from typing import NamedTuple
-from neyman_cli.core.arrays import Floats
-from typing import Any, NamedTuple
-from neyman_cli.designs.arithmetic import inverse_drawn
-from neyman_cli.estimators.ht import HtSums, chebyshev_radius, ht, variance_bound
-from neyman_cli.inference.estimate import interval
-from neyman_cli.simulation.effect.population import Population
-import numpy as np
-from neyman_cli.estimators.hajek import HajekSums, hajek
-from neyman_cli.inference.estimate import interval, mean_of_scores
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from neyman_cli.core.arrays import Floats
+from neyman_cli.designs.arithmetic import inverse_drawn
+from neyman_cli.estimators.hajek import HajekSums, hajek
+from neyman_cli.estimators.ht import HtSums, chebyshev_radius, ht, variance_bound
+from neyman_cli.inference.estimate import interval, mean_of_scores
+from neyman_cli.simulation.effect.population import Population
 
 
 class Measured(NamedTuple):
@@ -40,16 +39,12 @@ def added_variance(y0: float, y1: float, p: float) -> float:
     return blend * blend * (1.0 / (p * (1.0 - p)))
 
 
-
-
 class HtRunning(NamedTuple):
     variance: float = 0.0
     score: float = 0.0
     score_squares: float = 0.0
     moment0: float = 0.0
     moment1: float = 0.0
-
-
 
 
 def _add_ht(sums: HtRunning, t: int, y0: float, y1: float, treated: bool, p: float) -> HtRunning:
@@ -77,8 +72,6 @@ def _measure_ht(sums: Any, population: Population, alpha: float) -> Measured:
     return Measured(sums.variance / population.units, error, interval(found, alpha).radius, extras)
 
 
-
-
 class HajekRunning(NamedTuple):
     """With d the centred outcome and w = 1/q; the digit is the arm."""
 
@@ -102,8 +95,6 @@ class HajekRunning(NamedTuple):
     ddd1: float = 0.0
     dddd0: float = 0.0
     dddd1: float = 0.0
-
-
 
 
 def _add_hajek(s: HajekRunning, t: int, y0: float, y1: float, treated: bool, p: float) -> HajekRunning:
@@ -139,8 +130,6 @@ def _measure_hajek(sums: Any, population: Population, alpha: float) -> Measured:
     return Measured(t_var, error, interval(found, alpha).radius[:, 0], {"plain_t_var": units * error**2})
 
 
-
-
 class AipwRunning(NamedTuple):
     variance: float = 0.0
     score: float = 0.0
@@ -148,8 +137,6 @@ class AipwRunning(NamedTuple):
     n1: float = 0.0
     total0: float = 0.0
     total1: float = 0.0
-
-
 
 
 def _add_aipw(sums: AipwRunning, t: int, y0: float, y1: float, treated: bool, p: float) -> AipwRunning:
