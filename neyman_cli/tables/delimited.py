@@ -2,20 +2,84 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.tables.header import Header, is_blank, squeeze_spaces
 from neyman_cli.tables.labels import TOTALS_CAUSE, is_totals_label
-from neyman_cli.tables.sheet import DecimalClues, Sheet
-from neyman_cli.tables.spellings import decimal_mark_in, is_plain_number
+from neyman_cli.tables.sheet import Cells, DecimalClues, HeaderTest, Names, Sheet
+from neyman_cli.tables.spellings import are_plain_numbers, decimal_mark_in
 from neyman_cli.tables.text import MAX_LINE_BYTES, Text
 
 LABEL = pa.dictionary(pa.int32(), pa.string())
+SEPARATORS = (",", ";", "\t", "|", " ")  # spaces last, or the words of a title could pass for a header
+HEAD_LINES = 200
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+
+
+class Header(NamedTuple):
+    separator: str
+    names: list[str]
+    last_line: int  # counted from 1
+    sample: list[list[str]]  # the first rows below it
+    note: str = ""
+
+
+def find_header(text: Text, fits: HeaderTest) -> Header:
+    """Where no line fits, return the likeliest header, so that the caller can say which column it lacks."""
+    lines = list(islice(text.lines(), HEAD_LINES))
+    guesses = []
+    for separator in SEPARATORS:
+        records = list(_records(lines, separator))
+        widths = Counter(len(fields) for _, fields in records)
+        for index, (line, names) in enumerate(records):
+            header = _with_unnamed_column(
+                Header(separator, names, line, [fields for _, fields in records[index + 1 :]])
+            )
+            # The words of a title can fit too, but seldom are they as many as the cells of a row.
+            agreeing = widths[len(header.names)]
+            regular = agreeing == max(widths.values()) or agreeing > len(header.sample)
+            fitting = fits(names) and (len(names) > 1 or separator == ",")
+            if fitting and regular:
+                return header
+            if fitting or (regular and 2 * sum(map(bool, names)) > len(names)):
+                guesses.append(((len(names) > 1, separator != " ", fitting, agreeing), header))
+    if not guesses:
+        raise NeymanError(f"{text.name}: the file is empty, or its first {HEAD_LINES} lines hold no header.")
+    return max(guesses, key=lambda scored: scored[0])[1]
+
+
+def squeeze_spaces(line: str) -> str:
+    return " ".join(line.split()) + "\n"
+
+
+def is_blank(fields: list[str]) -> bool:
+    return not "".join(fields).strip()
+
+
+def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(map(squeeze_spaces, lines) if separator == " " else lines, delimiter=separator)
+    with suppress(csv.Error):  # under a wrong separator a quote may never close
+        yield from ((reader.line_num, fields) for fields in reader if not is_blank(fields))
+
+
+def _with_unnamed_column(header: Header) -> Header:
+    """Some programs end each row but the header with a separator. R's write.table numbers the rows in front."""
+    rows = header.sample
+    if len(rows) < 2 or any(len(row) != len(header.names) + 1 for row in rows):
+        return header
+    if not any(row[-1].strip() for row in rows):
+        return header._replace(names=[*header.names, ""])
+    if all(row[0] == str(number) for number, row in enumerate(rows, 1)):
+        return header._replace(names=["", *header.names], note="Took each row's first cell as R's row number.")
+    return header
 
 
 class DelimitedSheet(Sheet):
@@ -33,23 +97,21 @@ class DelimitedSheet(Sheet):
         line, _ = next(islice(self._records(), row, None))
         return f"line {line}"
 
-    def _read(
-        self, numbers: Collection[str], labels: Collection[str], texts: Collection[str]
-    ) -> dict[str, pa.ChunkedArray]:
+    def _read(self, numbers: Names, labels: Names, texts: Names) -> Cells:
         if not self.layout.sample and not any(self._records()):
             raise self.error("it has a header but no rows.")
         words = [name for name in numbers if not any(re.search("[0-9]", cell) for cell in self._first_cells(name))]
         as_text = dict.fromkeys(labels, LABEL) | dict.fromkeys(numbers, pa.string())
         as_text |= dict.fromkeys(words, LABEL) | dict.fromkeys(texts, pa.string())
         mark = self.clues.given or ("." if self.clues.separator == "," else self.clues.seen)
-        plain = {name for name in numbers if mark and self._starts_plain(name, mark)} - {*labels, *texts}
+        plain = {name for name in numbers if mark and are_plain_numbers(self._first_cells(name), mark)}
         try:
-            table = self._parse(as_text | dict.fromkeys(plain, pa.float64()), mark or ".")
+            table = self._parse(as_text | dict.fromkeys(plain - {*labels, *texts}, pa.float64()), mark or ".")
         except pa.ArrowInvalid:
             table = None
         if table is None or all(map(_has_empty_cell, table.columns)):
             table = self._parse_untidy(as_text)
-        if self.text.survey.quoted and table.num_rows + self.layout.last_line < self._count_lines():
+        if self.text.survey.quoted and table.num_rows + self.layout.last_line < self.text.survey.lines:
             self._check_records()  # a stray quote swallows the rows after it, and the reader does not object
         self._check_last_row()
         return dict(zip(table.column_names, table.columns, strict=True))
@@ -76,16 +138,9 @@ class DelimitedSheet(Sheet):
             self._check_records()
             raise self.error(f"it cannot be read as a table ({error}).") from None
 
-    def _starts_plain(self, column: str, mark: str) -> bool:
-        return all(is_plain_number(cell, mark) for cell in self._first_cells(column))
-
     def _first_cells(self, column: str) -> list[str]:
         index = self.header.index(column)
         return [cell for row in self.layout.sample for cell in row[index : index + 1]]
-
-    def _count_lines(self) -> int:
-        counts = [(block.count(b"\n"), block.count(b"\r")) for block in self.text.blocks()]
-        return max(map(sum, zip(*counts, strict=True))) + (not self.text.tail().endswith((b"\n", b"\r")))
 
     def _records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Each data row with the line that it starts on. This is slow, and serves messages."""
@@ -127,7 +182,7 @@ class DelimitedSheet(Sheet):
         return fits and (len(marks) > 2 or cell[0] in f"{self.layout.separator}\r\n")  # two lines could be an address
 
     def _check_last_row(self) -> None:
-        lines = self.text.tail().decode(errors="replace").splitlines()
+        lines = self.text.survey.tail.decode(errors="replace").splitlines()
         rows = [next(csv.reader([line], delimiter=self.layout.separator), []) for line in lines[-20:]]
         *earlier, last = [row for row in rows if not is_blank(row)] or [[""]]
         if lines[-1].count('"') % 2:

@@ -13,7 +13,7 @@ from neyman_cli.core.text import unescape_formula
 from neyman_cli.model.data import Labels
 from neyman_cli.tables.buffers import as_text, view
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import MISSING_LABELS, UNCALCULATED, UNCALCULATED_CAUSE, unquoted
+from neyman_cli.tables.spellings import MISSING_LABELS, unquoted
 
 TOTALS_CAUSE = "looks like a totals row, which would be counted as data. Delete it."
 
@@ -30,8 +30,6 @@ def read_labels(sheet: Sheet, column: str) -> Labels:
     chunks = [chunk for chunk in cells.unify_dictionaries().chunks if len(chunk)]
     spellings = chunks[0].dictionary.to_pylist()
     indices = [view(chunk.indices, np.int32) for chunk in chunks]
-    if UNCALCULATED in spellings:
-        raise sheet.error(f"a cell {UNCALCULATED_CAUSE}", column=column)
     tidy = [tidy_label(spelling) for spelling in spellings]
     groups: dict[str, list[int]] = {}
     for index, name in enumerate(tidy):

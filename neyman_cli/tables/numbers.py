@@ -15,9 +15,9 @@ def read_numbers(sheet: Sheet, column: str, whole: bool = False) -> Floats:
     """`whole` says that the column holds counts, which helps to tell a thousands mark."""
     cells = sheet.cells[column]
     if cells.type != pa.float64():
-        from neyman_cli.tables.typed_numbers import parse_numbers
+        from neyman_cli.tables.typed_numbers import NumberText
 
-        cells = parse_numbers(sheet, column, whole)
+        cells = NumberText(sheet, column, whole).parse()
     values = float_values(cells)
     largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
     if largest > MAX_MAGNITUDE:

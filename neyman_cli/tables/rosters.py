@@ -11,7 +11,7 @@ from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.formats import open_sheet
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import UNCALCULATED, UNCALCULATED_CAUSE, unquoted
+from neyman_cli.tables.spellings import unquoted
 
 _FOOTNOTE = re.compile(r"(sources?|notes?): ", re.IGNORECASE)
 
@@ -45,8 +45,6 @@ def _open(data: Data, columns: Columns, parts: list[str]) -> tuple[Sheet, str]:
 def _ids(sheet: Sheet, column: str) -> list[str]:
     ids = [unescape_formula(unquoted(cell).strip()) for cell in sheet.cells[column].to_pylist()]
     sheet.refuse_where(np.array([not unit for unit in ids]), column, lambda row: "the unit id is missing.")
-    if UNCALCULATED in ids:
-        raise sheet.error(f"the id {UNCALCULATED_CAUSE}", ids.index(UNCALCULATED), column)
     strays = np.array([unit == column or (":" in unit and bool(_FOOTNOTE.match(unit))) for unit in ids])
     sheet.refuse_where(strays, column, lambda row: f"'{ids[row][:80]}' looks like a header or a note. Delete the line.")
     return ids

@@ -14,6 +14,8 @@ from neyman_cli.core.errors import NeymanError
 MAX_COLUMNS = 20_000
 
 HeaderTest = Callable[[list[str]], bool]
+Names = Collection[str]
+Cells = dict[str, pa.ChunkedArray]
 
 
 class DecimalClues(NamedTuple):
@@ -32,14 +34,14 @@ class Sheet(ABC):
         self.name = name
         self.header = [" ".join(cell.split()) for cell in header]
         self.notes: list[str] = []
-        self.cells: dict[str, pa.ChunkedArray] = {}
+        self.cells: Cells = {}
         if len(header) > MAX_COLUMNS:
             raise self.error(f"it has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}.")
         for column, times in Counter(self.header).items():
             if column and times > 1:
                 raise self.error(f"the header names '{column}' {times} times. Rename or delete all but one.")
 
-    def load(self, numbers: Collection[str] = (), labels: Collection[str] = (), texts: Collection[str] = ()) -> None:
+    def load(self, numbers: Names = (), labels: Names = (), texts: Names = ()) -> None:
         """Fill `cells`. Labels come dictionary-encoded; numbers come as floats if they are plain, else as text."""
         self.cells = self._read(numbers, labels, texts)
         if not len(next(iter(self.cells.values()))):
@@ -52,9 +54,7 @@ class Sheet(ABC):
         pa.default_memory_pool().release_unused()
 
     @abstractmethod
-    def _read(
-        self, numbers: Collection[str], labels: Collection[str], texts: Collection[str]
-    ) -> dict[str, pa.ChunkedArray]: ...
+    def _read(self, numbers: Names, labels: Names, texts: Names) -> Cells: ...
 
     def place(self, row: int) -> str:
         """Where a person finds the data row with this index."""

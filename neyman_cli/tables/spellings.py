@@ -8,8 +8,6 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 EXCEL_ERRORS = {"#N/A", "#NA", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!", "#NAME?"}
 STATA_MARKS = {".", *(f".{letter}" for letter in ascii_lowercase)}
-UNCALCULATED = "#UNCALCULATED"  # stands for a workbook's formula that has no stored value
-UNCALCULATED_CAUSE = "is a formula without a value. Open the workbook in a spreadsheet, and save it."
 # `None`, `null` and `Na` are left out: each can name an arm.
 MISSING_LABELS = {"", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", r"\N", *STATA_MARKS, *EXCEL_ERRORS}
 MISSING_NUMBERS = {
@@ -37,9 +35,10 @@ def number_pattern(decimal: str) -> str:
 _NUMBER = {mark: re.compile(number_pattern(mark), re.IGNORECASE) for mark in ".,"}
 
 
-def is_plain_number(cell: str, decimal: str) -> bool:
-    """Whether the CSV reader can take the cell as a float, or as empty, without help."""
-    return not cell or (bool(_NUMBER[decimal].match(cell.strip())) and ("," if decimal == "." else ".") not in cell)
+def are_plain_numbers(cells: Iterable[str], decimal: str) -> bool:
+    """Whether the CSV reader can take each cell as a float, or as empty, without help."""
+    other = "," if decimal == "." else "."
+    return all(_NUMBER[decimal].match(cell.strip()) and other not in cell for cell in cells if cell)
 
 
 def is_number(cell: str) -> bool:

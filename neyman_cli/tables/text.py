@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from neyman_cli.core.errors import NeymanError
@@ -23,6 +24,8 @@ CONTROL_BYTES = re.compile(rb"[\x00-\x08]")
 class Survey(NamedTuple):
     ascii: bool
     quoted: bool
+    lines: int
+    tail: bytes  # the last few lines
 
 
 class Text:
@@ -46,28 +49,19 @@ class Text:
         with io.TextIOWrapper(self.open(), encoding="utf-8", newline="") as stream:
             yield from stream
 
-    def tail(self) -> bytes:
-        """The last few lines."""
-        if self.compression:
-            end = b""
-            for block in self.blocks():
-                end = (end + block)[-8192:]
-            return end
-        with self.open() as stream:
-            stream.seek(max(0, stream.size() - 8192))
-            return stream.read()
-
     @cached_property
     def survey(self) -> Survey:
         """One pass in constant memory, which also holds the limits."""
-        size, plain, quoted = 0, True, False
+        size, plain, quoted, ends, tail = 0, True, False, 0, b""
         for block in self.blocks():
             size += len(block)
             _check_size(self.name, size)
             if len(block) == MAX_LINE_BYTES and b"\n" not in block and b"\r" not in block:
                 raise NeymanError(f"{self.name}: a line is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
             plain, quoted = plain and block.isascii(), quoted or b'"' in block
-        return Survey(plain, quoted)
+            ends += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) or block.count(b"\r")
+            tail = (tail + block[-8192:])[-8192:]
+        return Survey(plain, quoted, ends + (not tail.endswith((b"\n", b"\r"))), tail)
 
 
 def read_text(file: DataFile) -> Text:

@@ -10,21 +10,9 @@ import pyarrow.compute as pc
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.tables.buffers import arrow_texts
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import (
-    CURRENCY,
-    MISSING_NUMBERS,
-    NO,
-    UNCALCULATED,
-    UNCALCULATED_CAUSE,
-    YES,
-    number_pattern,
-)
+from neyman_cli.tables.spellings import CURRENCY, MISSING_NUMBERS, NO, YES, number_pattern
 
 Cells: TypeAlias = pa.ChunkedArray
-
-
-def parse_numbers(sheet: Sheet, column: str, whole: bool) -> Cells:
-    return _Column(sheet, column, whole).parse()
 
 
 def holds_words(sheet: Sheet, column: str) -> bool:
@@ -42,7 +30,9 @@ def holds_words(sheet: Sheet, column: str) -> bool:
     return 2 * numbers <= rows
 
 
-class _Column:
+class NumberText:
+    """A column of text that should hold numbers."""
+
     def __init__(self, sheet: Sheet, column: str, whole: bool) -> None:
         self.sheet, self.column, self.whole = sheet, column, whole
         self.raw = sheet.cells[column].cast(pa.string())
@@ -137,8 +127,6 @@ class _Column:
         cell = self.raw[row].as_py().strip()
         if cell.casefold() == self.column.casefold():
             cause = "repeats the header. Were two files joined? Delete the line."
-        elif cell == UNCALCULATED:
-            cause = UNCALCULATED_CAUSE
         elif cell.lower().lstrip("+-") in ("inf", "infinity", "∞"):
             cause = "is infinite. Correct it, or leave the cell empty if it is missing."
         return self.sheet.error(f"'{cell[:80]}' {cause}", row, self.column)

@@ -7,14 +7,25 @@ from contextlib import closing
 from typing import Any
 
 import openpyxl
+import pyarrow as pa
 
 from neyman_cli.core.errors import NeymanError, check_choice, listing
 from neyman_cli.core.sources import DataFile
-from neyman_cli.tables.delimited import DelimitedSheet
-from neyman_cli.tables.header import find_header
-from neyman_cli.tables.sheet import HeaderTest, Sheet
-from neyman_cli.tables.spellings import UNCALCULATED
+from neyman_cli.tables.delimited import DelimitedSheet, find_header
+from neyman_cli.tables.sheet import Cells, HeaderTest, Names, Sheet
 from neyman_cli.tables.text import Text
+
+UNCALCULATED = "#UNCALCULATED"  # stands for a formula that has no stored value
+
+
+class Worksheet(DelimitedSheet):
+    def _read(self, numbers: Names, labels: Names, texts: Names) -> Cells:
+        cells = super()._read(numbers, labels, texts)
+        for column, values in cells.items():
+            if (row := values.cast(pa.string()).index(UNCALCULATED).as_py()) >= 0:
+                cause = "the cell is a formula without a value. Open the workbook in a spreadsheet, and save it."
+                raise self.error(cause, row, column)
+        return cells
 
 
 def open_workbook(file: DataFile, fits: HeaderTest) -> Sheet:
@@ -34,21 +45,16 @@ def open_workbook(file: DataFile, fits: HeaderTest) -> Sheet:
     titles = [title for title, header in headers.items() if fits(header.names)] or list(texts)
     if len(titles) > 1:
         raise NeymanError(f"{file}: choose one of its sheets with --sheet: {listing(titles)}.")
-    return DelimitedSheet(texts[titles[0]], headers[titles[0]])
+    return Worksheet(texts[titles[0]], headers[titles[0]])
 
 
 def _rows(page: Any, formulas: Any) -> list[list[Any]]:
     """A formula that no spreadsheet has worked out has no value, and must not pass for an empty cell."""
     for each in page, formulas:
         each.reset_dimensions()  # some programs store a wrong size, which would cut rows off
-    rows, suspects = [], False
-    for cells in page.rows:
-        rows.append([UNCALCULATED if cell.value is None and cell.data_type == "n" else cell.value for cell in cells])
-        suspects |= any(cell.value is None and hasattr(cell, "row") for cell in cells)
-    typed = formulas.values if suspects else ([None] * len(row) for row in rows)
     return [
-        [None if value is UNCALCULATED and source is None else value for value, source in zip(*pair, strict=True)]
-        for pair in zip(rows, typed, strict=True)
+        [UNCALCULATED if typed and cell.value is None and cell.data_type == "n" else cell.value for cell, typed in row]
+        for row in map(zip, page.rows, formulas.values)
     ]
 
 

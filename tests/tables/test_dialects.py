@@ -128,7 +128,7 @@ def test_a_workbook_needs_a_choice_only_between_sheets_that_fit(tmp_path):
 
 def test_standard_input_and_the_clean_path_stays_light():
     script = (
-        "import sys; from neyman_cli.tables import Columns, read_log;"
+        "import sys; from neyman_cli.tables.experiments import Columns, read_log;"
         "print(read_log('-', Columns()).arms, {'pandas', 'pyarrow.compute', 'ftfy'} & set(sys.modules))"
     )
     text = "unit,arm,outcome\n1,a,1\n2,b,2\n3,a,\n4,b,4\n"
