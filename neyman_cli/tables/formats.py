@@ -41,7 +41,11 @@ def open_sheet(data: Data, fits: HeaderTest) -> Sheet:
 def _open_file(file: DataFile, fits: HeaderTest) -> Sheet:
     match Path(file.path).suffix.lower():
         case ".parquet":
-            return open_parquet(file)
+            from pyarrow import parquet
+
+            table = parquet.ParquetFile(file.path)
+            names = table.schema_arrow.names
+            return TypedSheet(str(file), names, lambda index: table.read([names[index]]).column(0))
         case ".dta":
             return StataSheet(file)
         case ".xlsx":
@@ -130,14 +134,6 @@ def open_frame(frame: object) -> Sheet:
     named_index = any(name is not None and name not in frame.columns for name in frame.index.names)
     table = frame.reset_index() if named_index else frame
     return TypedSheet("DataFrame", list(map(str, table.columns)), lambda index: _as_arrow(table.iloc[:, index]))
-
-
-def open_parquet(file: DataFile) -> Sheet:
-    from pyarrow import parquet
-
-    table = parquet.ParquetFile(file.path)
-    names = table.schema_arrow.names
-    return TypedSheet(str(file), names, lambda index: table.read([names[index]]).column(0))
 
 
 @contextmanager
