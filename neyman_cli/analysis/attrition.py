@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from neyman_cli.analysis.assignment_checks import binomial_p_values, check, over_arms, p_text, status_of
+from neyman_cli.analysis.assignment_checks import binomial_p_values, over_arms, p_text, status_of
 from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.estimators.sample import Sample, UnitSample
 from neyman_cli.inference.estimate import undefined_is_nan
 from neyman_cli.model.grouping import Grouping
-from neyman_cli.model.groups import one_for_each, rows_by
-from neyman_cli.model.shares import GroupCounts, own_shares
-from neyman_cli.results.result import Row
+from neyman_cli.model.groups import GroupCounts, one_for_each, own_shares, rows_by
+from neyman_cli.results.analyze import LeeBounds
+from neyman_cli.results.result import Check
 
 MUCH_MISSING = 0.2
 PERIODS_PER_STRATUM = 10
 
 
-def attrition_check(sample: Sample, grouping: Grouping) -> Row:
+def attrition_check(sample: Sample, grouping: Grouping) -> Check:
     assigned, missing = sample.assignment.counts, sample.missing
     if not (isinstance(sample, UnitSample) and missing.any()):
-        return check("attrition", "ok", "No outcome is missing.")
+        return Check("attrition", "ok", "No outcome is missing.")
     drawn, share = assigned > 0, missing.sum() / assigned.sum()
     rarer = ~sample.observed if share < 0.5 else sample.observed
     p_value = over_arms(_p_values(sample, grouping, rarer)[drawn])
@@ -27,7 +27,7 @@ def attrition_check(sample: Sample, grouping: Grouping) -> Row:
     low, high = (f"{rates[index]:.1%} in '{arms[index]}'" for index in ends)
     detail = f"Missing outcomes: {missing.sum():,.0f}, from {low} to {high} ({p_text(p_value)} for a difference)."
     status = status_of(p_value)
-    return check("attrition", "warn" if status == "ok" and share > MUCH_MISSING else status, detail)
+    return Check("attrition", "warn" if status == "ok" and share > MUCH_MISSING else status, detail)
 
 
 @undefined_is_nan
@@ -56,14 +56,14 @@ def _strata(sample: UnitSample, grouping: Grouping) -> Ints:
     assignment, log = sample.assignment, sample.log
     if grouping.block:
         return grouping.block.codes
-    if log.batch and assignment.batches > 1 and not log.cluster:
-        return log.batch.codes
+    if assignment.batch and not log.cluster:
+        return assignment.batch.codes
     if assignment.adaptive and assignment.periods:
         return assignment.periods.codes // PERIODS_PER_STRATUM
     return np.zeros_like(log.arm)
 
 
-def lee_rows(sample: Sample, grouping: Grouping) -> list[Row]:
+def lee_rows(sample: Sample, grouping: Grouping) -> list[LeeBounds]:
     """Bounds on each effect, among the units whose outcome would be seen under either arm."""
     if not (isinstance(sample, UnitSample) and sample.missing.any() and sample.sums.n[0]):
         return []
@@ -83,8 +83,7 @@ def lee_rows(sample: Sample, grouping: Grouping) -> list[Row]:
     control, rows = outcomes(0), []
     for code in (np.flatnonzero((sample.sums.n[1:] > 0) & ~assignment.unweighable) + 1).tolist():
         low, high = lee_bounds(outcomes(code), control, response[code] / response[0])
-        labels = {"outcome": sample.name, "arm": log.arms[code], "control": log.arms[0]}
-        rows.append({**labels, "lee_low": float(low), "lee_high": float(high)})
+        rows.append(LeeBounds(sample.name, log.arms[code], log.arms[0], float(low), float(high)))
     return rows
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.results.result import Row
+from neyman_cli.results.analyze import EffectRow
 
 FIELDS = (
     *("estimate", "std_error", "df", "ci_low", "ci_high", "p_value"),
@@ -24,9 +24,9 @@ class Condition(NamedTuple):
     comparison: str
     bound: float
 
-    def holds(self, row: Row) -> bool:
+    def holds(self, row: EffectRow) -> bool:
         """A figure that is absent meets no condition."""
-        return row[self.field] is not None and COMPARISONS[self.comparison](row[self.field], self.bound)
+        return (value := getattr(row, self.field)) is not None and COMPARISONS[self.comparison](value, self.bound)
 
 
 def parse_condition(text: str) -> Condition:
@@ -39,7 +39,7 @@ def parse_condition(text: str) -> Condition:
     return Condition(parts[1], parts[2], float(parts[3]) / (100 if parts[4] else 1))
 
 
-def unmet(texts: Sequence[str], rows: Sequence[Row]) -> list[str]:
+def unmet(texts: Sequence[str], rows: Sequence[EffectRow]) -> list[str]:
     """One line for each condition that some row does not meet."""
     lines = []
     for text, condition in zip(texts, map(parse_condition, texts), strict=True):
@@ -49,6 +49,6 @@ def unmet(texts: Sequence[str], rows: Sequence[Row]) -> list[str]:
     return lines
 
 
-def _figure(field: str, row: Row) -> str:
-    value = "absent" if row[field] is None else f"{row[field]:.6g}"
-    return f"{field} is {value} for '{row['arm']}' on {row['outcome']}"
+def _figure(field: str, row: EffectRow) -> str:
+    value = "absent" if getattr(row, field) is None else f"{getattr(row, field):.6g}"
+    return f"{field} is {value} for '{row.arm}' on {row.outcome}"

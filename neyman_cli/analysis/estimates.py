@@ -1,6 +1,5 @@
 """The rows of estimates for one outcome: each estimator's figures, or the cause of there being none."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,7 +15,8 @@ from neyman_cli.estimators.looks import interval_of
 from neyman_cli.estimators.sample import Sample
 from neyman_cli.inference.estimate import MIN_DF, Estimate
 from neyman_cli.inference.lift import relative_lift
-from neyman_cli.results.result import Row
+from neyman_cli.results.analyze import EffectRow, Winner
+from neyman_cli.results.result import finite
 
 FITS: dict[str, Callable[[Any, Context], Fit]] = {
     "hajek": weighted_fits.fit_hajek,
@@ -28,12 +28,11 @@ FITS: dict[str, Callable[[Any, Context], Fit]] = {
     "aw-two-point": partial(weighted_fits.fit_adaptively_weighted, two_point_weights),
     "batched": weighted_fits.fit_batched,
 }
-PRIMARY_ONLY = ("adjusted_low", "adjusted_high", "p_adjusted", "lift", "lift_low", "lift_high")
 ZERO_PROBABILITY = "an arm has probability 0 on some rows; log the batches and use batched"
 ROUNDING = 1e-10  # a standard error this far below the usual one is rounding error
 
 
-def estimate_rows(sample: Sample, choice: Choice, context: Context, family: int) -> tuple[list[Row], list[str]]:
+def estimate_rows(sample: Sample, choice: Choice, context: Context, family: int) -> tuple[list[EffectRow], list[str]]:
     """The rows, primary first, and notes. `family` counts the contrasts that the adjustment allows for."""
     rows, notes = [], []
     arms = sample.assignment.arms
@@ -47,9 +46,9 @@ def estimate_rows(sample: Sample, choice: Choice, context: Context, family: int)
         columns = {key: values.tolist() for key, values in figures.items()}
         for index, (cause, has_estimate) in enumerate(_causes(sample, name, fit)):
             kept = columns if not cause else ("estimate",) if has_estimate else ()
-            row = {key: _finite(values[index]) if key in kept else None for key, values in columns.items()}
-            labels = {"outcome": sample.name, "arm": arms[index + 1], "control": arms[0], "estimator": name}
-            rows.append({**labels, "primary": name == choice.primary, **row, "no_interval": cause})
+            row: dict[str, Any] = {key: finite(columns[key][index]) for key in kept}
+            primary = name == choice.primary
+            rows.append(EffectRow(sample.name, arms[index + 1], arms[0], name, primary, **row, no_interval=cause))
         notes += fit.notes
     return rows, notes
 
@@ -58,7 +57,6 @@ def _figures(sample: Sample, fit: Fit, context: Context, family: int | None) -> 
     settings, estimate = context.settings, fit.effect.estimate
     radius, p_value = interval_of(fit, sample.assignment, settings, settings.alpha)
     figures = {**fit.effect._asdict(), "ci_low": estimate - radius, "ci_high": estimate + radius, "p_value": p_value}
-    figures |= dict.fromkeys(PRIMARY_ONLY, np.full(len(estimate), np.nan))
     if family:
         wide, p = (
             interval_of(fit, sample.assignment, settings, settings.alpha / family) if family > 1 else (radius, p_value)
@@ -110,21 +108,12 @@ def _arm_causes(sample: Sample) -> list[str | None]:
     return causes
 
 
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
-
-
-def winner_of(rows: list[Row], minimize: bool) -> Row | None:
+def winner_of(rows: list[EffectRow], minimize: bool) -> Winner | None:
     """The arm that leads on one outcome's primary rows. Its interval is adjusted, so it holds though it was picked."""
-    sign = -1 if minimize else 1
-    measured = [row for row in rows if row["primary"] and not row["no_interval"]]
+    measured = [row for row in rows if row.primary and not row.no_interval]
     if not measured:
         return None
-    best = max(measured, key=lambda row: sign * row["estimate"])
-    low, high = best["adjusted_low"], best["adjusted_high"]
-    return {
-        **{key: best[key] for key in ("outcome", "arm", "control", "estimate", "std_error")},
-        "ci_low": low,
-        "ci_high": high,
-        "beats_control": high < 0 if minimize else low > 0,
-    }
+    best = (min if minimize else max)(measured, key=lambda row: row.estimate or 0.0)
+    figures: list[Any] = [best.estimate, best.std_error, best.adjusted_low, best.adjusted_high]
+    estimate, error, low, high = figures
+    return Winner(best.outcome, best.arm, best.control, estimate, error, low, high, high < 0 if minimize else low > 0)

@@ -1,7 +1,6 @@
 """Analyse an experiment: pick an estimator that suits the table, run it, and check the data."""
 
-from dataclasses import asdict
-from typing import Any
+from functools import reduce
 
 import numpy as np
 
@@ -9,64 +8,66 @@ from neyman_cli.analysis import assignment_checks, series
 from neyman_cli.analysis.attrition import lee_rows
 from neyman_cli.analysis.conditions import unmet
 from neyman_cli.analysis.estimates import estimate_rows, winner_of
-from neyman_cli.analysis.inventory import Inventory
 from neyman_cli.analysis.outcome_checks import outcome_checks, worst_of_each
 from neyman_cli.analysis.settings import Settings
 from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.estimators.choice import NEED_PROBABILITIES, Choice, choose
 from neyman_cli.estimators.fit import Context
 from neyman_cli.estimators.looks import DEFAULT_PLANNED_UNITS, describe_looks, watches_units
-from neyman_cli.estimators.sample import samples_of
+from neyman_cli.estimators.sample import Sample, samples_of
 from neyman_cli.model.assignment import Assignment, with_planned_probabilities
 from neyman_cli.model.data import ArmSummary, Labels, Log
 from neyman_cli.model.grouping import find_grouping
 from neyman_cli.model.periods import with_implied_batches
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result, Row
+from neyman_cli.results.analyze import AnalysisMethod, AnalyzeResult, ArmOutcome, EffectRow, LeftOut, RowsRead
+from neyman_cli.results.result import plain
 
 __all__ = ["Settings", "analyze_table", "primary_estimates"]
 
 MAX_CONTRASTS = 50_000  # outcomes x arms
 
 
-def analyze_table(table: Log | ArmSummary, settings: Settings) -> Result:
+def analyze_table(table: Log | ArmSummary, settings: Settings) -> AnalyzeResult:
     assignment, context, choice = _prepare(table, settings)
-    log, family = assignment.log, _family(assignment)
+    family, effective = _family(assignment), assignment.counts
     checks = [assignment_checks.sample_ratio(assignment, settings.split)]
     checks += filter(None, [assignment_checks.fixed_split(assignment)])
-    found: dict[str, list[Row]] = {name: [] for name in ("estimates", "winners", "attrition", "running")}
-    notes, inventory, by_outcome = _notes(assignment, context, choice), Inventory(assignment), {}
+    notes, by_outcome = _notes(assignment, context, choice), {}
+    estimates, winners, bounds, arms, running = [], [], [], [], []
     for sample in samples_of(assignment):
         rows, remarks = estimate_rows(sample, choice, context, family)
         notes += remarks
-        found["estimates"] += rows
-        found["winners"] += filter(None, [winner_of(rows, settings.minimize)])
-        found["attrition"] += lee_rows(sample, context.grouping)
-        if len(found["running"]) < series.MAX_RUNNING_SERIES:
-            found["running"] += series.running_estimates(sample, choice.primary, context)
-        inventory.add(sample)
+        estimates += rows
+        winners.append(winner_of(rows, settings.minimize))
+        bounds += lee_rows(sample, context.grouping)
+        if len(running) < series.MAX_RUNNING_SERIES:
+            running += series.running_estimates(sample, choice.primary, context)
+        arms += _arm_rows(sample)
+        effective = np.minimum(effective, [row.effective_n for row in arms[-len(table.arms) :]])
         by_outcome[sample.name] = outcome_checks(sample, context.grouping)
-    checks += worst_of_each(by_outcome)
-    checks.append(assignment_checks.weights(assignment, inventory.effective_units, choice.primary))
-    if log and log.unit is not None:
-        checks.append(assignment_checks.repeated_units(log))
-    sections = {
-        "estimates": found["estimates"],
-        "method": _method(assignment, settings, choice, family),
-        "winners": found["winners"],
-        "input": inventory.input,
-        "arms": inventory.arms,
-        "checks": checks,
-        "attrition": found["attrition"],
-        "running": found["running"][: series.MAX_RUNNING_SERIES],
-        "allocation": series.allocation(assignment),
-    }
-    failures = unmet(settings.require, [row for row in found["estimates"] if row["primary"]])
-    failures += [f"{row['name']}: {row['detail']}" for row in checks if settings.strict and row["status"] == "fail"]
-    return loose("analyze", _options(table, settings), sections, list(dict.fromkeys(notes)), failures)
+    checks += [*worst_of_each(by_outcome), assignment_checks.weights(assignment, effective, choice.primary)]
+    if isinstance(table, Log) and table.unit is not None:
+        checks.append(assignment_checks.repeated_units(table))
+    failures = unmet(settings.require, [row for row in estimates if row.primary])
+    failures += [f"{row.name}: {row.detail}" for row in checks if settings.strict and row.status == "fail"]
+    looks = describe_looks(assignment, settings)
+    return AnalyzeResult(
+        options=table.columns | {name: value if value != [] else None for name, value in plain(settings).items()},
+        notes=list(dict.fromkeys(notes)),
+        failures=failures,
+        estimates=estimates,
+        method=AnalysisMethod(choice.primary, choice.reason, looks, "bonferroni" if family > 1 else None, family),
+        winners=list(filter(None, winners)),
+        input=_rows_read(table, assignment.units, arms),
+        arms=arms,
+        checks=checks,
+        attrition=bounds,
+        running=running[: series.MAX_RUNNING_SERIES],
+        allocation=series.allocation(assignment),
+    )
 
 
-def primary_estimates(table: Log | ArmSummary, settings: Settings) -> list[Row]:
+def primary_estimates(table: Log | ArmSummary, settings: Settings) -> list[EffectRow]:
     """Only the primary rows of `analyze_table`, for studies that analyse many logs."""
     assignment, context, choice = _prepare(table, settings)
     alone, family = choice._replace(beside=()), _family(assignment)
@@ -106,18 +107,17 @@ def _notes(assignment: Assignment, context: Context, choice: Choice) -> list[str
     return notes
 
 
-def _method(assignment: Assignment, settings: Settings, choice: Choice, family: int) -> Row:
-    return {
-        "estimator": choice.primary,
-        "reason": choice.reason,
-        "looks": describe_looks(assignment, settings),
-        "adjustment": "bonferroni" if family > 1 else None,
-        "contrasts": family,
-    }
+def _arm_rows(sample: Sample) -> list[ArmOutcome]:
+    sums = sample.sums
+    sd, effective = np.where(sums.n > 1, np.sqrt(sample.spread.own), np.nan), sums.w**2 / np.where(sums.n, sums.ww, 1)
+    columns = plain([sums.n.astype(int), sample.missing.astype(int), sample.means + sample.origin, sd, effective])
+    return [ArmOutcome(sample.name, *figures) for figures in zip(sample.assignment.arms, *columns, strict=True)]
 
 
-def _options(table: Log | ArmSummary, settings: Settings) -> dict[str, Any]:
-    chosen = {
-        name: list(value) or None if isinstance(value, tuple) else value for name, value in asdict(settings).items()
-    }
-    return {**table.columns, **chosen}
+def _rows_read(table: Log | ArmSummary, units: int, arms: list[ArmOutcome]) -> RowsRead:
+    if isinstance(table, ArmSummary):
+        return RowsRead(units, units, [])
+    unplaced = [LeftOut(*entry) for entry in table.dropped]
+    missing = [LeftOut("missing outcome", row.arm, row.missing, row.outcome) for row in arms if row.missing]
+    unused = np.count_nonzero(reduce(np.logical_and, map(np.isnan, table.outcomes.values()))) if missing else 0
+    return RowsRead(units + sum(entry.rows for entry in unplaced), units - int(unused), unplaced + missing)

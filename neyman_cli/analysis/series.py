@@ -11,15 +11,16 @@ from neyman_cli.estimators.sample import Sample
 from neyman_cli.estimators.weighted_fits import batched_at, hajek_contrasts
 from neyman_cli.inference.boundaries import any_time_interval
 from neyman_cli.inference.estimate import undefined_is_nan
-from neyman_cli.model.assignment import Assignment
 from neyman_cli.model.groups import sum_by
-from neyman_cli.results.result import Row, plain
+from neyman_cli.model.randomization import Randomization
+from neyman_cli.results.analyze import ArmShares, RunningEffect
+from neyman_cli.results.result import plain
 
 MAX_RUNNING_SERIES = 12
 MAX_ALLOCATION_SERIES = 40
 
 
-def running_estimates(sample: Sample, primary: str, context: Context) -> list[Row]:
+def running_estimates(sample: Sample, primary: str, context: Context) -> list[RunningEffect]:
     """The unadjusted estimate so far, with a band that holds at all of its points at once."""
     assignment = sample.assignment
     if primary == "batched" or (assignment.p_drawn is None and assignment.batches > 1):
@@ -28,20 +29,13 @@ def running_estimates(sample: Sample, primary: str, context: Context) -> list[Ro
         name, (units, estimate, radius) = "hajek", _by_unit(sample, context)
     else:
         return []
-    if context.grouping.cluster or (assignment.log and assignment.log.block):
+    if context.grouping.cluster or assignment.block:
         return []
     drawable = np.flatnonzero(~np.isnan(radius[-1]))
+    arms, counts = assignment.arms, units.astype(int).tolist()
+    lines = np.stack([estimate, estimate - radius, estimate + radius])
     return [
-        {
-            "outcome": sample.name,
-            "arm": assignment.arms[index + 1],
-            "control": assignment.arms[0],
-            "estimator": name,
-            "units": units.astype(int).tolist(),
-            "estimate": plain(estimate[:, index]),
-            "ci_low": plain(estimate[:, index] - radius[:, index]),
-            "ci_high": plain(estimate[:, index] + radius[:, index]),
-        }
+        RunningEffect(sample.name, arms[index + 1], arms[0], name, counts, *plain(lines[..., index]))
         for index in drawable[largest(assignment.counts[drawable + 1], MAX_RUNNING_SERIES)]
     ]
 
@@ -63,35 +57,35 @@ def _by_batch(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats]
     return np.bincount(assignment.look_of_batch, assignment.batch_sizes).cumsum(), fit.effect.estimate, radius
 
 
-def _units_by_period(assignment: Assignment) -> Floats:
+def _units_by_period(assignment: Randomization) -> Floats:
     assert assignment.periods is not None
     return np.arange(1.0, assignment.periods.size + 1) * assignment.units // assignment.periods.size
 
 
 @undefined_is_nan
-def allocation(assignment: Assignment) -> list[Row]:
+def allocation(assignment: Randomization) -> list[ArmShares]:
     """Each arm's share of the units, and its mean probability, in each batch or stretch of rows."""
-    table, arms, labels = assignment.table, len(assignment.arms), None
+    arms, labels = len(assignment.arms), None
     codes: Ints
     counts: np.ndarray
-    if table.batch and assignment.batches > 1:
+    if assignment.batch:
         look, (batch, arm, n) = assignment.look_of_batch, assignment.by_batch
-        points, codes = int(look[-1]) + 1, look.astype(np.uint8)[table.batch.codes]
+        points, codes = int(look[-1]) + 1, look.astype(np.uint8)[assignment.batch.codes]
         counts = np.bincount(look[batch] * arms + arm, n, points * arms).reshape(points, arms)
-        labels = [table.batch.names[last] for last in np.flatnonzero(np.diff(look, append=points))]
+        labels = [assignment.batch.names[last] for last in np.flatnonzero(np.diff(look, append=points))]
     elif assignment.periods:
         (codes, points), counts = assignment.periods, assignment.by_period
     else:
         return []
-    sizes, chances = counts.sum(axis=1), assignment.log.probabilities if assignment.log else None
+    sizes, chances = counts.sum(axis=1), assignment.probabilities
     return [
-        {
-            "arm": assignment.arms[code],
-            "by": "batch" if labels else "units",
-            "units": sizes.cumsum().astype(int).tolist(),
-            "batch": labels,
-            "share": plain(counts[:, code] / sizes),
-            "probability": None if chances is None else plain(sum_by(codes, points, chances[:, code]) / sizes),
-        }
+        ArmShares(
+            arm=assignment.arms[code],
+            by="batch" if labels else "units",
+            units=sizes.cumsum().astype(int).tolist(),
+            batch=labels,
+            share=plain(counts[:, code] / sizes),
+            probability=None if chances is None else plain(sum_by(codes, points, chances[:, code]) / sizes),
+        )
         for code in largest(assignment.counts, MAX_ALLOCATION_SERIES)
     ]
