@@ -8,13 +8,11 @@ import numpy as np
 
 from neyman_cli.core.arrays import Floats
 from neyman_cli.estimators import design_fits, weighted_fits
-from neyman_cli.estimators.adaptive_weights import constant_weights, two_point_weights
+from neyman_cli.estimators.aipw import constant_weights, two_point_weights
 from neyman_cli.estimators.choice import NEED_POSITIVITY, Choice
-from neyman_cli.estimators.fit import Context, Fit
-from neyman_cli.estimators.looks import interval_of
+from neyman_cli.estimators.fit import Context, Fit, interval_of
 from neyman_cli.estimators.sample import Sample
-from neyman_cli.inference.estimate import MIN_DF, Estimate
-from neyman_cli.inference.lift import relative_lift
+from neyman_cli.inference.estimate import MIN_DF, Estimate, relative_lift
 from neyman_cli.results.analyze import EffectRow, Winner
 from neyman_cli.results.result import finite
 

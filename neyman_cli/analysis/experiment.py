@@ -12,8 +12,7 @@ from neyman_cli.analysis.outcome_checks import outcome_checks, worst_of_each
 from neyman_cli.analysis.settings import Settings
 from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.estimators.choice import NEED_PROBABILITIES, Choice, choose
-from neyman_cli.estimators.fit import Context
-from neyman_cli.estimators.looks import DEFAULT_PLANNED_UNITS, describe_looks, watches_units
+from neyman_cli.estimators.fit import DEFAULT_PLANNED_UNITS, Context, describe_looks, watches_units
 from neyman_cli.estimators.sample import Sample, samples_of
 from neyman_cli.model.assignment import Assignment, with_planned_probabilities
 from neyman_cli.model.data import ArmSummary, Labels, Log

@@ -5,12 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, largest
-from neyman_cli.estimators.fit import Context
-from neyman_cli.estimators.looks import DEFAULT_PLANNED_UNITS, interval_of, watches_units
+from neyman_cli.estimators.fit import DEFAULT_PLANNED_UNITS, Context, interval_of, watches_units
 from neyman_cli.estimators.sample import Sample
 from neyman_cli.estimators.weighted_fits import batched_at, hajek_contrasts
-from neyman_cli.inference.boundaries import any_time_interval
-from neyman_cli.inference.estimate import undefined_is_nan
+from neyman_cli.inference.estimate import any_time_interval, undefined_is_nan
 from neyman_cli.model.groups import sum_by
 from neyman_cli.model.randomization import Randomization
 from neyman_cli.results.analyze import ArmShares, RunningEffect

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.estimators.dim import bell_mccaffrey
 from neyman_cli.estimators.regressors import Regressors, whitening
 from neyman_cli.inference.estimate import Contrasts, Estimate, contrasts_of, undefined_is_nan
 from neyman_cli.model.groups import rows_by, sum_by
@@ -65,6 +64,11 @@ def lin(regression: Regression, arm: Ints, arms: int) -> Adjusted:
     df = np.full(arms - 1, len(arm) - rank.sum()) if regression.cluster is None else bell_mccaffrey(trace, squares)
     found = contrasts_of(Estimate(mean, np.sqrt(variance), rank))
     return Adjusted(found._replace(effect=found.effect._replace(df=df)), rank, exact)
+
+
+def bell_mccaffrey(trace: Floats, squares: Floats) -> Floats:
+    """From the sum and the sum of squares of the eigenvalues of each arm's variance estimator."""
+    return (trace[1:] + trace[0]) ** 2 / (squares[1:] + squares[0])
 
 
 def rank_of(regression: Regression) -> int:

@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, is_binary
-from neyman_cli.estimators.cells import Cells, summarise
-from neyman_cli.estimators.hajek import HajekSums
-from neyman_cli.estimators.tally import tally
-from neyman_cli.inference.spread import Spread
+from neyman_cli.estimators.cells import Cells, HajekSums, summarise, tally
+from neyman_cli.inference.guard import Spread
 from neyman_cli.model.assignment import Assignment
 from neyman_cli.model.data import ArmSummary, Labels, Log
 from neyman_cli.model.groups import Periods, sum_by

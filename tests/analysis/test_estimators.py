@@ -10,7 +10,7 @@ from scipy import stats
 
 from neyman_cli import analyze
 from neyman_cli.analysis.settings import ESTIMATORS
-from neyman_cli.inference.boundaries import mixture_tuning, pocock
+from neyman_cli.inference.estimate import mixture_tuning, pocock
 
 
 def adaptive_log(rows=400, seed=0):

@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman_cli.core.arrays import Floats
 from neyman_cli.designs.arithmetic import inverse_drawn
-from neyman_cli.estimators.hajek import HajekSums, hajek
+from neyman_cli.estimators.cells import HajekSums, hajek
 from neyman_cli.estimators.ht import HtSums, chebyshev_radius, ht, variance_bound
 from neyman_cli.inference.estimate import interval, mean_of_scores
 from neyman_cli.simulation.effect.population import Population
