@@ -1,4 +1,4 @@
-"""The `neyman` command. Each subcommand is a thin file: parse, call the library, return its result."""
+"""The start of the `neyman` process."""
 
 import atexit
 import gc
@@ -14,10 +14,14 @@ def main() -> None:
     # Hunting for cycles among the libraries' long-lived objects, at import and at exit, is a fifth of a short run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
-    # Output for a file or a program is UTF-8 in any locale, so that labels and ids survive.
-    encoding = None if sys.stdout.isatty() else "utf-8"
-    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
-    from neyman_cli.cli.app import COMMANDS, build_app
+    # Output for a file or a program is UTF-8 in any locale, so that labels and ids survive. It is always buffered,
+    # since an unbuffered stream loses the rest of a short write in silence.
+    if not sys.stdout.isatty():
+        sys.stdout = open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    from neyman_cli.cli.app import build_app
+    from neyman_cli.options.registry import COMMANDS
 
     # Building only the command that was typed keeps start-up short.
-    build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="neyman")
+    app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
+    app(prog_name="neyman", windows_expand_args=False)  # an id may hold $, ~ or *

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from neyman_cli.commands.command import command
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.core.sources import Data, source_name, source_options
+from neyman_cli.core.sources import source_name, source_options
 from neyman_cli.model.data import ArmSummary, Log
 from neyman_cli.model.dropped import left_out
 from neyman_cli.model.periods import with_some_batches
+from neyman_cli.options.allocate import AllocateOptions
 from neyman_cli.policies.arms import arm_names, places
 from neyman_cli.policies.beliefs import Posterior
 from neyman_cli.policies.chances import chance_of_best
 from neyman_cli.policies.evidence import Evidence, from_table
 from neyman_cli.policies.objectives import parse_objective
-from neyman_cli.policies.registry import DEFAULT_POLICY
 from neyman_cli.policies.rounding import whole_units
 from neyman_cli.policies.schedule import MAX_BATCH_SIZE, batch_plan, describe_plan, plan_options
 from neyman_cli.policies.split import Request, decide, no_evidence
@@ -28,56 +29,46 @@ from neyman_cli.tables.experiments import read_beliefs, read_experiment
 USUAL_BATCHES_LEFT, USUAL_BATCH_SIZE = 3, 1000
 
 
-def allocate(
-    data: Data | None = None,
-    *,
-    policy: str = DEFAULT_POLICY,
-    batches_left: int | None = None,
-    batch_size: int | None = None,
-    batch_sizes: Sequence[int] = (),
-    beliefs: Data | None = None,
-    arms: int | Sequence[str] = (),
-    floor: float = 0.0,
-    objective: str = "simple",
-    minimize: bool = False,
-    seed: int = 0,
-    arm: str | None = None,
-    outcome: str | None = None,
-    batch: str | None = None,
-    control: str | None = None,
-    p_treat: str | None = None,
-    p_drawn: str | None = None,
-) -> Result:
-    """Split the next batch among the arms, from a log, per-batch summaries, beliefs, or just the arms' names."""
-    if data is None and beliefs is None and not arms:
+@command(AllocateOptions)
+def allocate(options: AllocateOptions) -> Result:
+    """Split the next batch among the arms, from a log, per-batch summaries, beliefs, or just the arms' names.
+
+    Example:
+        neyman.allocate("batches.csv", batches_left=2, batch_size=400).rows
+    """
+    if options.data is None and options.beliefs is None and not options.arms:
         raise NeymanError("Name a log, a --beliefs file or, for a first batch, the --arms.")
-    columns = Columns(arm, outcome or (), None, batch, control, p_treat, p_drawn)
-    table = None if data is None else read_experiment(data, columns, (Log, ArmSummary), min_arms=1)
+    columns = Columns(
+        options.arm, options.outcome or (), None, options.batch, options.control, options.p_treat, options.p_drawn
+    )
+    table = None if options.data is None else read_experiment(options.data, columns, (Log, ArmSummary), min_arms=1)
     table = with_some_batches(table) if isinstance(table, Log) else table
-    prior = None if beliefs is None else read_beliefs(beliefs)
-    names, prior = arm_names(arms, table, prior)
-    request = Request(names, (), policy, floor, objective, minimize, seed, prior)
+    prior = None if options.beliefs is None else read_beliefs(options.beliefs)
+    names, prior = arm_names(options.arms, table, prior)
+    request = Request(
+        names, (), options.policy, options.floor, options.objective, options.minimize, options.seed, prior
+    )
     evidence = from_table(table, places(table, names), request.frame) if table else no_evidence(request)
     default = USUAL_BATCHES_LEFT, _usual_size(evidence)
-    sizes = batch_plan(batches_left, batch_size, batch_sizes, default, "--batches-left")
+    sizes = batch_plan(options.batches_left, options.batch_size, options.batch_sizes, default, "--batches-left")
     request = replace(request, batch_sizes=sizes)
     shares, posterior = decide(request, evidence)
 
     notes = [*(table.notes if table else []), *(prior.notes if prior else [])]
     notes += _data_notes(table, names, evidence, posterior) if table else []
-    if not len(batch_sizes) and None in (batches_left, batch_size):
+    if not len(options.batch_sizes) and None in (options.batches_left, options.batch_size):
         notes.append(f"Assumed {describe_plan(sizes)} still to run. Set them with --batches-left and --batch-size.")
-    options = {
-        **source_options(data),
+    recorded = {
+        **source_options(options.data),
         **{name: value for name, value in (table.columns if table else {}).items() if name != "unit"},
-        "policy": policy,
+        "policy": options.policy,
         **plan_options(sizes, "batches_left"),
-        "floor": floor,
-        "objective": objective,
-        "beliefs": None if beliefs is None else source_name(beliefs),
-        "arms": list(names) if arms else None,
-        "minimize": minimize,
-        "seed": seed,
+        "floor": options.floor,
+        "objective": options.objective,
+        "beliefs": None if options.beliefs is None else source_name(options.beliefs),
+        "arms": list(names) if options.arms else None,
+        "minimize": options.minimize,
+        "seed": options.seed,
     }
     state = {
         "batch_sizes": list(sizes),
@@ -86,7 +77,7 @@ def allocate(
         "beliefs": "given" if prior else "learned" if posterior.informed[0] else "none",
     }
     return loose(
-        "allocate", options, {"allocation": _rows(request, evidence, shares, posterior), "state": state}, notes
+        "allocate", recorded, {"allocation": _rows(request, evidence, shares, posterior), "state": state}, notes
     )
 
 

@@ -10,63 +10,43 @@ from msgspec import structs
 
 from neyman_cli.analysis.experiment import analyze_table
 from neyman_cli.analysis.settings import Settings
+from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.core.sources import Data, as_file, source_options
+from neyman_cli.core.sources import as_file, source_options
+from neyman_cli.core.specs import split_list
 from neyman_cli.model.data import ArmSummary, Log
+from neyman_cli.options.analyze import AnalyzeOptions
 from neyman_cli.results.result import Result
 from neyman_cli.tables.arms import control_first, given_control
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_experiment
 
 
-def analyze(
-    data: Data,
-    *,
-    outcome: str | Sequence[str] | None = None,
-    estimator: str | Sequence[str] | None = None,
-    control: str | None = None,
-    alpha: float = 0.05,
-    minimize: bool = False,
-    block: str | None = None,
-    cluster: str | None = None,
-    covariates: str | Sequence[str] | None = None,
-    split: Sequence[float] | None = None,
-    sequential: bool = False,
-    planned_units: int | None = None,
-    planned_batches: int | None = None,
-    require: str | Sequence[str] | None = None,
-    strict: bool = False,
-    arm: str | None = None,
-    unit: str | None = None,
-    batch: str | None = None,
-    p_treat: str | None = None,
-    p_drawn: str | None = None,
-) -> Result:
+@command(AnalyzeOptions)
+def analyze(options: AnalyzeOptions) -> Result:
     """Estimate each arm's effect against the control, with an estimator that suits the data.
 
     The options are those of `neyman analyze`. Unmet conditions and, with `strict`, failed checks are in `failures`.
+
+    Example:
+        neyman.analyze("trial.csv", covariates=["baseline"]).to_frame()
     """
-    given = locals() | {
-        "outcome": _several(outcome),
-        "estimator": _several(estimator),
-        "covariates": _several(covariates),
-        "require": _several(require),
-        "split": () if split is None else tuple(split),
-        "control": None if control is None else str(control),
-    }
+    several = {name: tuple(dict.fromkeys(getattr(options, name))) for name in ("estimator", "require")}
+    lists = {name: _split(getattr(options, name)) for name in ("outcome", "covariates")}
+    given = vars(options) | several | lists
     settings, columns = _filled(Settings, given), _filled(Columns, given)
-    file = as_file(data)
+    file = as_file(options.data)
     table: Log | ArmSummary
     if file and str(file) != "-" and Path(file.path).is_dir():
         table, settings = _from_folder(Path(file.path), columns, settings)
     else:
-        table, settings = _against_plan(read_experiment(data, columns), settings)
+        table, settings = _against_plan(read_experiment(options.data, columns), settings)
     result = analyze_table(table, settings)
-    return structs.replace(result, options=source_options(data) | result.options)
+    return structs.replace(result, options=source_options(options.data) | result.options)
 
 
-def _several(value: str | Sequence[str] | None) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(dict.fromkeys(() if value is None else value))
+def _split(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for text in texts for name in split_list(text))
 
 
 def _filled(kind: Any, given: dict[str, Any]) -> Any:

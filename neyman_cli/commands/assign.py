@@ -2,53 +2,52 @@
 
 from collections.abc import Sequence
 
+from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.sources import Data, source_name
-from neyman_cli.live.folder import FolderName, open_folder
+from neyman_cli.live.folder import open_folder
 from neyman_cli.live.inputs import UnitId, clean_ids
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.limits import MAX_BATCHES_OPENED, unit_limit
 from neyman_cli.live.rows import Assignment
+from neyman_cli.options.live import AssignOptions
 from neyman_cli.results.loose import loose
 from neyman_cli.results.result import Result, Row
 
 
-def assign(
-    folder: FolderName,
-    *units: UnitId,
-    from_: Data | None = None,
-    unit: str | None = None,
-    beyond_plan: bool = False,
-    without_outcomes: bool = False,
-) -> Result:
+@command(AssignOptions)
+def assign(options: AssignOptions) -> Result:
     """Assign the given units, or those in the `unit` column of the roster `from_`: all of them or none.
 
     A unit that is known already gets the arm that it had. `beyond_plan` allows more units than were planned, and
     `without_outcomes` allows a batch to open before any outcome of the one before it has been recorded.
+
+    Example:
+        neyman.assign("trial", "user-1").rows[0]["arm"]
     """
-    ids, notes = _read_ids(units, from_, unit)
+    ids, notes = _read_ids(options.units, options.from_, options.unit)
     distinct = list(dict.fromkeys(ids))
-    with open_folder(folder, to_write=True) as opened:
+    with open_folder(options.folder, to_write=True) as opened:
         ledger = opened.ledger(distinct)
         new = [name for name in distinct if name not in ledger.units]
         if new:
-            _check_room(ledger, len(new), beyond_plan)
+            _check_room(ledger, len(new), options.beyond_plan)
             if opened.plan.batch_sizes and ledger.assigned + len(new) > ledger.batch_end:
-                _check_openings(ledger, len(new), without_outcomes)
+                _check_openings(ledger, len(new), options.without_outcomes)
                 ledger = opened.ledger() if opened.plan.policy else ledger
             opened.save_assignments(ledger, _draw(ledger, new))
         answers = _answers(ledger, ids)
     if len(distinct) < len(ids):
         notes.append(f"{len(ids) - len(distinct):,} of the ids repeat an earlier one. A unit has one arm.")
-    options = {
-        "folder": str(folder),
-        "from": None if from_ is None else source_name(from_),
-        "unit": unit,
-        "beyond_plan": beyond_plan,
-        "without_outcomes": without_outcomes,
+    recorded = {
+        "folder": str(options.folder),
+        "from": None if options.from_ is None else source_name(options.from_),
+        "unit": options.unit,
+        "beyond_plan": options.beyond_plan,
+        "without_outcomes": options.without_outcomes,
     }
     sections = {"assignments": answers, "new": len(new), "assigned": ledger.assigned}
-    return loose("assign", options, sections, notes + opened.notes)
+    return loose("assign", recorded, sections, notes + opened.notes)
 
 
 def _read_ids(units: Sequence[UnitId], roster: Data | None, column: str | None) -> tuple[list[str], list[str]]:

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from neyman_cli.commands.command import command
 from neyman_cli.core.files import ASSIGNMENTS_FILE
 from neyman_cli.live.damage import DamageError
-from neyman_cli.live.folder import FolderName, open_folder
+from neyman_cli.live.folder import open_folder
 from neyman_cli.live.plan import this_release
 from neyman_cli.live.replay import Replay, differing_arm, differing_probabilities
 from neyman_cli.live.rows import Assignment
+from neyman_cli.options.live import AuditOptions
 from neyman_cli.results.loose import loose
 from neyman_cli.results.result import Result, Row
 
@@ -16,13 +18,18 @@ DESIGN_TOLERANCE = 1e-9
 POLICY_TOLERANCE = 1e-4
 
 
-def audit(folder: FolderName) -> Result:
-    """Replay the experiment. The first row that differs is named in `failures`."""
+@command(AuditOptions)
+def audit(options: AuditOptions) -> Result:
+    """Replay the experiment. The first row that differs is named in `failures`.
+
+    Example:
+        neyman.audit("trial").failures
+    """
     finding: Row = {"passed": True, "assignments": 0, "entries": 0, "file": None, "line": None, "cause": None}
     notes: list[str] = []
     failures, replay = [], None
     try:
-        with open_folder(folder) as opened:
+        with open_folder(options.folder) as opened:
             replay = opened.replay()
             for line, row in replay.steps():
                 _check_row(replay, opened.path / ASSIGNMENTS_FILE, line, row, notes)
@@ -32,7 +39,7 @@ def audit(folder: FolderName) -> Result:
         finding |= {"passed": False, "file": damage.path.name, "line": damage.line, "cause": damage.cause}
     if replay:
         finding |= {"assignments": replay.ledger.assigned, "entries": replay.ledger.entries}
-    return loose("audit", {"folder": str(folder)}, {"audit": [finding]}, notes, failures)
+    return loose("audit", {"folder": str(options.folder)}, {"audit": [finding]}, notes, failures)
 
 
 def _check_row(replay: Replay, path: Path, line: int, row: Assignment, notes: list[str]) -> None:

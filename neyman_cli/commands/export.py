@@ -2,27 +2,27 @@
 
 import numpy as np
 
-from neyman_cli.core.files import Destination, check_destination
-from neyman_cli.live.folder import FolderName
+from neyman_cli.commands.command import command
 from neyman_cli.live.logs import load, why_incomplete
+from neyman_cli.options.live import ExportOptions
 from neyman_cli.results.loose import loose
 from neyman_cli.results.result import TableResult
 from neyman_cli.tables.arms import named_control
 from neyman_cli.tables.labels import natural_key
-from neyman_cli.tables.writing import check_table_suffix, log_columns, write_table
+from neyman_cli.tables.writing import log_columns
 
 
-def export(folder: FolderName, output: Destination | None = None) -> TableResult:
-    """One row for each unit, with its latest outcome and every arm's probability. The seed is not in it."""
-    if output is not None:
-        check_table_suffix(output)
-        check_destination(output, [folder])
-    ledger, log = load(folder)
+@command(ExportOptions)
+def export(options: ExportOptions) -> TableResult:
+    """One row for each unit, with its latest outcome and every arm's probability. The seed is not in it.
+
+    Example:
+        neyman.export("trial").to_frame()
+    """
+    ledger, log = load(options.folder)
     assert log.probabilities is not None
     outcome, batch = log.outcomes["outcome"], log.batch.codes + 1 if log.batch else None
     table = log_columns(log.arms, log.arm, outcome, log.probabilities, batch, log.unit)
-    if output is not None:
-        write_table(output, table)
     notes = list(log.notes)
     if why_incomplete(ledger):
         notes.append(
@@ -32,5 +32,8 @@ def export(folder: FolderName, output: Destination | None = None) -> TableResult
     if in_order[named_control(in_order) or 0] != log.arms[0]:
         notes.append(f"The log does not show which arm is the control. Give --control '{log.arms[0]}' to analyse it.")
     summary = {"units": ledger.assigned, "with_outcome": int(np.sum(~np.isnan(outcome)))}
-    options = {"folder": str(folder), "output": None if output is None else str(output)}
-    return loose("export", options, {"log": [summary]}, notes, table=table)
+    recorded = {
+        "folder": str(options.folder),
+        "output": ", ".join(map(str, options.recorded("output")["output"] or ())) or None,
+    }
+    return loose("export", recorded, {"log": [summary]}, notes, table=table)

@@ -3,23 +3,24 @@
 import math
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.core.files import ASSIGNMENTS_FILE, EXPERIMENT_FILES, OUTCOMES_FILE, PLAN_FILE
-from neyman_cli.core.sources import Data, source_name
+from neyman_cli.core.sources import source_name
 from neyman_cli.designs.problem import Problem
 from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.live.arms import check_arms, control_first
 from neyman_cli.live.batches import settle_policy
 from neyman_cli.live.disk import create_file, sync_folder
-from neyman_cli.live.folder import FolderName
 from neyman_cli.live.inputs import check_text
 from neyman_cli.live.limits import MAX_PLANNED_UNITS, MAX_SEED_LENGTH
 from neyman_cli.live.logfile import as_line
 from neyman_cli.live.plan import MAX_PLAN_BYTES, Plan, plan_text, spelled_out, this_release
 from neyman_cli.live.rows import OUTCOMES_HEADER, assignments_header
+from neyman_cli.options.live import InitOptions
 from neyman_cli.policies.schedule import batch_plan
 from neyman_cli.results.loose import loose
 from neyman_cli.results.result import Result
@@ -27,53 +28,46 @@ from neyman_cli.results.result import Result
 GUESSABLE_SEED_LENGTH = 16
 
 
-def init(
-    folder: FolderName,
-    *,
-    arms: Sequence[str],
-    units: int | None = None,
-    batch_sizes: Sequence[int] = (),
-    batches: int | None = None,
-    batch_size: int | None = None,
-    design: str | None = None,
-    policy: str | None = None,
-    split: Sequence[float] = (),
-    floor: float | None = None,
-    objective: str | None = None,
-    beliefs: Data | None = None,
-    control: str | None = None,
-    minimize: bool = False,
-    seed: int | str | None = None,
-) -> Result:
+@command(InitOptions)
+def init(options: InitOptions) -> Result:
     """Make an experiment folder for `units` units, or for batches of `batch_sizes`.
 
     With no `design`, `policy` or `split`, batches use rho-plus, two arms use guarded, and more get equal shares.
     The seed is a fresh secret unless one is given.
+
+    Example:
+        neyman.init("trial", arms=["control", "treatment"], units=2000)
     """
     notes: list[str] = []
-    labels = check_arms(arms)
-    order = control_first(labels, control, notes)
-    planned, sizes = _size(units, batches, batch_size, batch_sizes)
-    plan = Plan(tuple(labels[arm] for arm in order), planned, sizes, minimize=bool(minimize))
-    if sum(map(bool, (design, policy, len(split)))) > 1:
+    labels = check_arms(options.arms)
+    order = control_first(labels, options.control, notes)
+    planned, sizes = _size(options.units, options.batches, options.batch_size, options.batch_sizes)
+    plan = Plan(tuple(labels[arm] for arm in order), planned, sizes, minimize=bool(options.minimize))
+    if sum(map(bool, (options.design, options.policy, len(options.split)))) > 1:
         raise NeymanError("Give only one of --design, --policy and --split.")
-    if sizes and not design and not len(split):
-        plan = settle_policy(plan._replace(policy=policy, floor=floor, objective=objective), beliefs, notes)
-    elif policy or objective or floor is not None or beliefs is not None:
+    if sizes and not options.design and not len(options.split):
+        plan = settle_policy(
+            plan._replace(policy=options.policy, floor=options.floor, objective=options.objective),
+            options.beliefs,
+            notes,
+        )
+    elif options.policy or options.objective or options.floor is not None or options.beliefs is not None:
         raise NeymanError(
             "--policy, --floor, --objective and --beliefs are for a batch policy. "
             "Give --batch-sizes, and no --design or --split, or leave them out."
         )
-    elif design or (len(labels) == 2 and not len(split)):
-        plan = _with_design(plan, design or "guarded")
+    elif options.design or (len(labels) == 2 and not len(options.split)):
+        plan = _with_design(plan, options.design or "guarded")
     else:
-        plan = plan._replace(split=_shares(split if len(split) else [1] * len(labels), order))
-    _create(Path(folder), plan._replace(made_with=this_release()), _seed_text(seed, notes))
+        named = options.split
+        split = [named.get(label, 0.0) for label in labels] if isinstance(named, Mapping) else named
+        plan = plan._replace(split=_shares(split or [1] * len(labels), order))
+    _create(Path(options.folder), plan._replace(made_with=this_release()), _seed_text(options.seed, notes))
     settings = {name: value for name, value in plan.public().items() if name not in ("made_with", "prior")}
-    source = None if beliefs is None else source_name(beliefs)
-    options = {"folder": str(folder), **settings, "control": plan.arms[0], "beliefs": source}
+    source = None if options.beliefs is None else source_name(options.beliefs)
+    recorded = {"folder": str(options.folder), **settings, "control": plan.arms[0], "beliefs": source}
     rows = [{"arm": arm, "control": index == 0} for index, arm in enumerate(plan.arms)]
-    return loose("init", options, {"arms": rows}, notes)
+    return loose("init", recorded, {"arms": rows}, notes)
 
 
 def _size(

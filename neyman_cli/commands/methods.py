@@ -1,15 +1,22 @@
 """`methods`: every design, policy and objective, with its parameters."""
 
+from neyman_cli.commands.command import command
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.registry import DESIGNS, needs_truth
+from neyman_cli.options.methods import MethodsOptions
 from neyman_cli.policies.objectives import OBJECTIVES
 from neyman_cli.policies.registry import POLICIES
 from neyman_cli.results.loose import loose
 from neyman_cli.results.result import Result, Row
 
 
-def methods() -> Result:
-    """List what `design`, `policy` and `objective` can name."""
+@command(MethodsOptions)
+def methods(options: MethodsOptions) -> Result:
+    """List what `design`, `policy` and `objective` can name.
+
+    Example:
+        neyman.methods().to_frame()
+    """
     rows = [
         *(_row("design", name, rule.SUMMARY, rule.PARAMETERS, rule.EVIDENCE) for name, rule in DESIGNS.items()),
         *(_row("policy", name, rule.SUMMARY, rule.PARAMETERS, rule.EVIDENCE) for name, rule in POLICIES.items()),

@@ -7,8 +7,11 @@ from typing import Any
 
 from msgspec import structs
 
+from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, check_range
-from neyman_cli.core.sources import Data, source_options
+from neyman_cli.core.sources import source_options
+from neyman_cli.core.specs import split_list
+from neyman_cli.options.plan import PlanOptions
 from neyman_cli.planning.pilots import Pilot, spreads_of, summarise_pilot
 from neyman_cli.planning.power import Arms, Rates, Spreads
 from neyman_cli.planning.solving import MAX_UNITS, MIN_ARM, Question, answer
@@ -18,43 +21,48 @@ DEFAULT_POWER = 0.8
 MAX_MAGNITUDE = 1e50  # of a spread, a cost or their inverses
 
 
-def plan(
-    data: Data | None = None,
-    *,
-    effect: float | None = None,
-    power: float | None = None,
-    units: int | None = None,
-    budget: float | None = None,
-    sd: float | Sequence[float] | None = None,
-    rate: float | Sequence[float] | None = None,
-    cost: float | Sequence[float] | None = None,
-    alpha: float = 0.05,
-    arm: str | None = None,
-    outcome: str | None = None,
-    outcomes: Sequence[str] = (),
-    batch: str | None = None,
-    control: str | None = None,
-    treatment: str | None = None,
-    cluster: str | None = None,
-    p_treat: str | None = None,
-    p_drawn: str | None = None,
-) -> PlanResult:
+@command(PlanOptions)
+def plan(options: PlanOptions) -> PlanResult:
     """Find the units, the power or the smallest detectable effect from the other two, for two ways to split the units.
 
     The outcomes' spread comes from a pilot, from `sd` or from `rate`. Pairs hold the control first.
+
+    Example:
+        neyman.plan(rate=[0.10, 0.12]).rows
     """
-    sds, rates, costs = _pair("--sd", sd), _pair("--rate", rate, below=1), _pair("--cost", cost)
-    if (data is not None) + bool(sds) + bool(rates) != 1:
+    sds, rates, costs = _pair("--sd", options.sd), _pair("--rate", options.rate, below=1), _pair("--cost", options.cost)
+    if (options.data is not None) + bool(sds) + bool(rates) != 1:
         raise NeymanError("Give one source for the outcomes' spread: a pilot file, --sd A,B or --rate A,B.")
-    question = Question(effect, power, units, budget, (costs[0], costs[-1]) if costs else (1.0, 1.0), alpha)
+    question = Question(
+        options.effect,
+        options.power,
+        options.units,
+        options.budget,
+        (costs[0], costs[-1]) if costs else (1.0, 1.0),
+        options.alpha,
+    )
     _check(question, bool(costs))
-    options: dict[str, Any] = source_options(data)
+    recorded: dict[str, Any] = source_options(options.data)
     notes, pilot = [], None
-    if data is None:
-        if any([arm, outcome, outcomes, batch, control, treatment, cluster, p_treat, p_drawn]):
+    if options.data is None:
+        if any(
+            [
+                options.arm,
+                options.outcome,
+                options.outcomes,
+                options.batch,
+                options.control,
+                options.treatment,
+                options.cluster,
+                options.p_treat,
+                options.p_drawn,
+            ]
+        ):
             raise NeymanError("The options that name columns and arms need a pilot file.")
         seen = rates[-1] - rates[0] if rates else 0.0
-        if seen and effect is None and power is None:  # two rates state an effect; a pilot only estimates one
+        if (
+            seen and options.effect is None and options.power is None
+        ):  # two rates state an effect; a pilot only estimates one
             question = replace(question, effect=seen)
     else:
         from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
@@ -62,11 +70,22 @@ def plan(
         from neyman_cli.tables.columns import Columns
         from neyman_cli.tables.experiments import read_experiment
 
-        columns = Columns(arm, outcome or (), None, batch, control, p_treat, p_drawn, None, cluster, outcomes=outcomes)
-        table = pooled(read_experiment(data, columns, (Log, ArmSummary, PotentialOutcomes)))
-        pilot = summarise_pilot(table, treatment)
+        columns = Columns(
+            options.arm,
+            options.outcome or (),
+            None,
+            options.batch,
+            options.control,
+            options.p_treat,
+            options.p_drawn,
+            None,
+            options.cluster,
+            outcomes=[name for text in options.outcomes for name in split_list(text)],
+        )
+        table = pooled(read_experiment(options.data, columns, (Log, ArmSummary, PotentialOutcomes)))
+        pilot = summarise_pilot(table, options.treatment)
         used = {name: column for name, column in table.columns.items() if name != "unit"}
-        options |= used | {"treatment": pilot.treated.arm}
+        recorded |= used | {"treatment": pilot.treated.arm}
         notes, seen = table.notes + pilot.notes, pilot.treated.mean - pilot.control.mean
 
     question = _completed(question, seen)
@@ -77,9 +96,9 @@ def plan(
         )
     if len(rates) == 2 and not math.isclose(question.effect or 0, seen):
         notes.append(f"The treated rate is taken as {rates[0]:g} plus the effect, not as {rates[1]:g}.")
-    resolved = {"effect": effect, "power": question.power, "units": units, "budget": budget}
-    given = {"sd": sds or None, "rate": rates or None, "cost": costs or None, "alpha": alpha}
-    return structs.replace(answer(question, spreads, pilot), options=options | resolved | given, notes=notes)
+    resolved = {"effect": options.effect, "power": question.power, "units": options.units, "budget": options.budget}
+    given = {"sd": sds or None, "rate": rates or None, "cost": costs or None, "alpha": options.alpha}
+    return structs.replace(answer(question, spreads, pilot), options=recorded | resolved | given, notes=notes)
 
 
 def _pair(option: str, given: float | Sequence[float] | None, below: float = MAX_MAGNITUDE) -> list[float]:

@@ -1,55 +1,65 @@
 """`record`: store outcomes, whenever they come."""
 
 import math
+from typing import Any
 
+from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.sources import Data, source_name
-from neyman_cli.live.folder import FolderName, open_folder
+from neyman_cli.live.folder import open_folder
 from neyman_cli.live.inputs import MISSING, UnitId, clean_ids, clean_outcome
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.rows import Entry
+from neyman_cli.options.live import RecordOptions
 from neyman_cli.results.loose import loose
 from neyman_cli.results.result import Result
 
 Outcomes = dict[str, float | None]  # None is missing for good
 
 
-def record(
-    folder: FolderName,
-    unit: UnitId | None = None,
-    outcome: float | str | None = None,
-    *,
-    from_: Data | None = None,
-    correct: bool = False,
-    rest_missing: bool = False,
-) -> Result:
+@command(RecordOptions)
+def record(options: RecordOptions) -> Result:
     """Record one unit's outcome, or the table `from_`, whose columns `unit` and `outcome` then name: all or none.
 
     An outcome that is known already changes nothing, and one that differs needs `correct`. The outcome "NA" says that
     a unit will never have one, and `rest_missing` says so of every unit that is still pending afterwards.
+
+    Example:
+        neyman.record("trial", "user-1", 12.5)
     """
-    given, notes = _read_one(unit, outcome, rest_missing) if from_ is None else _read_table(from_, unit, outcome)
-    with open_folder(folder, to_write=True) as opened:
-        ledger = opened.ledger(None if rest_missing else list(given))
+    if options.unit_id is not None and options.given("from_", "unit", "outcome"):
+        raise NeymanError("Give either a unit and its outcome, or a file with --from and the names of its columns.")
+    given, notes = (
+        _read_one(options.unit_id, options.value, options.rest_missing)
+        if options.from_ is None
+        else _read_table(options.from_, options.unit, options.outcome)
+    )
+    with open_folder(options.folder, to_write=True) as opened:
+        ledger = opened.ledger(None if options.rest_missing else list(given))
         changes = _changes(ledger, given)
         corrections = [name for name in changes if ledger.units[name].outcome is not None]
-        if corrections and not correct:
+        if corrections and not options.correct:
             raise _conflict(ledger, corrections, given)
         if corrections and opened.plan.design:
             ledger = opened.whole_history()
         unchanged = len(given) - len(changes)
-        if rest_missing:
+        if options.rest_missing:
             changes |= {name: None for name, known in ledger.units.items() if not known.settled and name not in given}
         opened.save_entries(ledger, [_enter(ledger, name, value) for name, value in changes.items()])
     missing = sum(value is None for value in changes.values())
     corrected = sum(changes[name] is not None for name in corrections)
     counts = {"new": len(changes) - missing - corrected, "corrected": corrected, "missing": missing}
-    source = None if from_ is None else source_name(from_)
-    options = {"folder": str(folder), "from": source, "correct": correct, "rest_missing": rest_missing}
-    return loose("record", options, {"outcomes": [counts | {"unchanged": unchanged}]}, notes + opened.notes)
+    source = None if options.from_ is None else source_name(options.from_)
+    recorded = {
+        "folder": str(options.folder),
+        "from": source,
+        "correct": options.correct,
+        "rest_missing": options.rest_missing,
+    }
+    return loose("record", recorded, {"outcomes": [counts | {"unchanged": unchanged}]}, notes + opened.notes)
 
 
-def _read_one(unit: UnitId | None, outcome: float | str | None, rest_missing: bool) -> tuple[Outcomes, list[str]]:
+def _read_one(unit: Any, outcome: Any, rest_missing: bool) -> tuple[Outcomes, list[str]]:
     if unit is not None and outcome is not None:
         return {clean_ids([unit])[0]: clean_outcome(outcome)}, []
     if unit is None and outcome is None and rest_missing:

@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, cast
 
-from neyman_cli.core.errors import NeymanError, check_range, listing
-from neyman_cli.core.files import Destination, check_destination
+from neyman_cli.commands.command import command
+from neyman_cli.core.errors import NeymanError, check_range
+from neyman_cli.options.report import ReportOptions
 from neyman_cli.reporting import rendering as reporting
 from neyman_cli.reporting.rendering import render as render
 from neyman_cli.reporting.views.report import parts_of
@@ -21,25 +22,20 @@ MAX_RESULTS = 24
 MAX_RESULT_BYTES = 2**28
 
 
-def report(*results: Result | str | os.PathLike[str], output: Destination | None = None) -> Result:
-    """Gather results, or their JSON files, and write them to `output` in the format of its suffix."""
-    check_range("The number of results", len(results), 1, MAX_RESULTS)
-    files = [os.fspath(result) for result in results if not isinstance(result, Result)]
-    if output is not None:
-        reporting.check_suffix(output, "report")
-        check_destination(output, files)
+@command(ReportOptions)
+def report(options: ReportOptions) -> Result:
+    """Gather results, or their JSON files, and write them to `output` in the format of its suffix.
+
+    Example:
+        neyman.report("plain.json", "adjusted.json", output="effects.tex")
+    """
+    check_range("The number of results", len(options.results), 1, MAX_RESULTS)
     named: list[tuple[str, Result]] = []
-    for result in results:
+    for result in cast(Sequence[Result | str], options.results):
         loaded = result if isinstance(result, Result) else read_result(result)
         name = loaded.command if isinstance(result, Result) or str(result) == "-" else Path(result).stem
         named += parts_of(loaded).items() if loaded.command == "report" else [(name, loaded)]
-    gathered = _gather(named)
-    with _as_damage(listing(files)):
-        if output is None:
-            reporting.render(gathered, "markdown")
-        else:
-            reporting.save(gathered, output)
-    return gathered
+    return _gather(named)
 
 
 def read_result(file: str | os.PathLike[str]) -> Result:

@@ -8,21 +8,27 @@ import numpy as np
 
 from neyman_cli.analysis.experiment import analyze_table
 from neyman_cli.analysis.settings import Settings
+from neyman_cli.commands.command import command
 from neyman_cli.core.files import PLAN_FILE
-from neyman_cli.live.folder import FolderName
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.logs import load, why_incomplete
 from neyman_cli.model.data import Log
+from neyman_cli.options.live import StatusOptions
 from neyman_cli.results.loose import loose
 from neyman_cli.results.result import Result, Row
 
 
-def status(folder: FolderName, *, alpha: float = 0.05) -> Result:
-    """Progress by arm, the next unit's probabilities, checks, and effects whose intervals are valid at any time."""
-    ledger, log = load(folder)
+@command(StatusOptions)
+def status(options: StatusOptions) -> Result:
+    """Progress by arm, the next unit's probabilities, checks, and effects whose intervals are valid at any time.
+
+    Example:
+        neyman.status("trial")["pending"]
+    """
+    ledger, log = load(options.folder)
     arms = _arms(ledger, log)
     totals = {name: sum(row[name] for row in arms) for name in ("assigned", "recorded", "pending", "missing")}
-    estimates, checks = _look(ledger, log, alpha)
+    estimates, checks = _look(ledger, log, options.alpha)
     sections = {
         "arms": arms,
         **totals,
@@ -31,9 +37,9 @@ def status(folder: FolderName, *, alpha: float = 0.05) -> Result:
         "batch": _batch(ledger),
         "plan": ledger.plan.public(),
         "estimates": estimates,
-        "checks": [*checks, _seed_check(Path(folder, PLAN_FILE))],
+        "checks": [*checks, _seed_check(Path(options.folder, PLAN_FILE))],
     }
-    return loose("status", {"folder": str(folder), "alpha": alpha}, sections, log.notes)
+    return loose("status", {"folder": str(options.folder), "alpha": options.alpha}, sections, log.notes)
 
 
 def _arms(ledger: Ledger, log: Log) -> list[Row]:

@@ -1,18 +1,19 @@
 """`train`: fit the `pg` policy to one problem, save it, and try it on fresh runs."""
 
-from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
 
-from neyman_cli.core.errors import NeymanError, check_range
-from neyman_cli.core.files import Destination, atomic_output, check_destination
+from neyman_cli.commands.command import command
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.files import atomic_output
 from neyman_cli.core.progress import progress_bar
 from neyman_cli.core.seeds import generator
-from neyman_cli.core.sources import Data, source_name, source_options
+from neyman_cli.core.sources import source_name, source_options
 from neyman_cli.model.data import ArmSummary, BeliefTable, Log
 from neyman_cli.model.dropped import left_out
 from neyman_cli.model.periods import with_some_batches
+from neyman_cli.options.train import TrainOptions
 from neyman_cli.policies.beliefs import update
 from neyman_cli.policies.evidence import Frame, from_table
 from neyman_cli.policies.policy_file import Trained
@@ -29,74 +30,66 @@ from neyman_cli.simulation.chunks import Runs
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_beliefs, read_experiment
 
-USUAL_STEPS = 600
-MAX_STEPS = 1_000_000
 MAX_TRAINING_CELLS = 20_000  # batches x arms
 
 
-def train(
-    data: Data | None = None,
-    *,
-    output: Destination,
-    scenario: str | None = None,
-    arms: int | None = None,
-    noise_var: float | None = None,
-    beliefs: Data | None = None,
-    batches: int | None = None,
-    batch_size: int | None = None,
-    batch_sizes: Sequence[int] = (),
-    floor: float = 0.0,
-    objective: str = "simple",
-    minimize: bool = False,
-    steps: int = USUAL_STEPS,
-    seed: int = 0,
-    arm: str | None = None,
-    outcome: str | None = None,
-    batch: str | None = None,
-) -> Result:
-    """Train a policy for a scenario, for beliefs, or for arms like those of a log, and write it to `output`."""
-    settings.check_sources(scenario, data is not None or beliefs is not None, arms, noise_var)
-    if data is not None and beliefs is not None:
+@command(TrainOptions)
+def train(options: TrainOptions) -> Result:
+    """Train a policy for a scenario, for beliefs, or for arms like those of a log, and write it to `output`.
+
+    Example:
+        neyman.train(beliefs="beliefs.csv", batches=4, batch_size=400, output="policy.json")
+    """
+    settings.check_sources(
+        options.scenario, options.data is not None or options.beliefs is not None, options.arms, options.noise_var
+    )
+    if options.data is not None and options.beliefs is not None:
         raise NeymanError("A policy is trained on one prior. Give either a data file or --beliefs.")
-    check_range("--steps", steps, 1, MAX_STEPS)
-    check_destination(output, [data, beliefs])
-    table = None if data is None else read_experiment(data, Columns(arm, outcome or (), None, batch), (Log, ArmSummary))
+    table = (
+        None
+        if options.data is None
+        else read_experiment(
+            options.data, Columns(options.arm, options.outcome or (), None, options.batch), (Log, ArmSummary)
+        )
+    )
     table = with_some_batches(table) if isinstance(table, Log) else table
-    sizes = batch_plan(batches, batch_size, batch_sizes, settings.usual_plan(table))
-    prior = _prior_of(table) if table else None if beliefs is None else read_beliefs(beliefs)
+    sizes = batch_plan(options.batches, options.batch_size, options.batch_sizes, settings.usual_plan(table))
+    prior = _prior_of(table) if table else None if options.beliefs is None else read_beliefs(options.beliefs)
     if prior:
-        setting = settings.from_beliefs(prior, minimize)
+        setting = settings.from_beliefs(prior, options.minimize)
     else:
-        setting = settings.from_scenario(str(scenario), arms, noise_var, fmean(sizes), minimize)
-    problem = setting.problem(sizes, floor, objective)
+        setting = settings.from_scenario(
+            str(options.scenario), options.arms, options.noise_var, fmean(sizes), options.minimize
+        )
+    problem = setting.problem(sizes, options.floor, options.objective)
     if problem.arms * len(sizes) > MAX_TRAINING_CELLS:
         raise NeymanError(f"To train, batches times arms can be at most {MAX_TRAINING_CELLS:,}. Use rho-plus instead.")
 
-    with atomic_output(output) as draft, progress_bar("Training", steps) as advance:
-        trained = Trained.of(fit(problem, steps, generator(seed, "training"), advance), problem)
+    with atomic_output(options.output) as draft, progress_bar("Training", options.steps) as advance:
+        trained = Trained.of(fit(problem, options.steps, generator(options.seed, "training"), advance), problem)
         draft.write_text(trained.to_json(), encoding="utf-8")
     policies = [configure_policy(name, problem) for name in ("uniform", "thompson", DEFAULT_POLICY)]
-    policies.append(Policy(f"pg:file={output}", "pg", trained, problem))
+    policies.append(Policy(f"pg:file={options.output}", "pg", trained, problem))
     reps = usual_reps(len(policies), problem)
     summary = summarise(
-        run_policies(Experiments(policies, setting.means, setting.noise, seed), Runs(), reps), policies, setting
+        run_policies(Experiments(policies, setting.means, setting.noise, options.seed), Runs(), reps), policies, setting
     )
-    options = {
-        **source_options(data),
+    recorded = {
+        **source_options(options.data),
         **{name: table.columns.get(name) for name in ("arm", "outcome", "batch") if table},
-        "output": str(output),
+        "output": str(options.output),
         **setting.options,
-        "beliefs": None if beliefs is None else source_name(beliefs),
+        "beliefs": None if options.beliefs is None else source_name(options.beliefs),
         **plan_options(sizes),
-        "floor": floor,
-        "objective": objective,
-        "minimize": minimize,
-        "steps": steps,
-        "seed": seed,
+        "floor": options.floor,
+        "objective": options.objective,
+        "minimize": options.minimize,
+        "steps": options.steps,
+        "seed": options.seed,
     }
     sections = {name: summary[name] for name in ("results", "recommendation")}
     sections["setting"] = {**summary["setting"], "arms": problem.arms, "reps": reps}
-    return loose("train", options, sections, prior.notes if prior else [])
+    return loose("train", recorded, sections, prior.notes if prior else [])
 
 
 def _prior_of(table: Log | ArmSummary) -> BeliefTable:

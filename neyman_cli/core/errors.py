@@ -15,9 +15,9 @@ def listing(names: Iterable[object], most: int = 20) -> str:
     return ", ".join(texts[:most]) + rest
 
 
-def check_choice(what: str, value: str, choices: Collection[str]) -> None:
+def check_choice(what: str, value: str, choices: Collection[str], most: int = 20) -> None:
     if value not in choices:
-        raise NeymanError(f"Unknown {what} '{value}'. Choose from: {listing(choices)}.")
+        raise NeymanError(f"Unknown {what} '{value}'. Choose from: {listing(choices, most)}.")
 
 
 def check_range(name: str, value: float, low: float = -math.inf, high: float = math.inf, strict: bool = False) -> None:

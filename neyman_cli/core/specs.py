@@ -1,10 +1,13 @@
-"""Designs, policies and objectives as users type them: `NAME` or `NAME:key=value,key=value`."""
+"""Lists and methods as users type them: `a,b,c`, and `NAME` or `NAME:key=value,key=value`."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from neyman_cli.core.errors import NeymanError, check_choice, check_range, listing
+
+_KEY = re.compile(r" *[\w-]+ *=")
 
 
 class Parameter(NamedTuple):
@@ -21,6 +24,23 @@ class Spec(NamedTuple):
     text: str  # as typed
     name: str
     values: dict[str, Any]  # every parameter, with its default where none was typed
+
+
+def split_list(text: str, whole: Collection[str] = (), flag: str = "A list") -> list[str]:
+    """Commas split neither a name in `whole`, such as a column's, nor a `NAME:key=value,key=value` string."""
+    pieces, items = text.split(","), list[str]()
+    longest = max((name.count(",") for name in whole), default=0) + 1
+    while pieces:
+        joined = (",".join(pieces[:count]).strip() for count in range(min(longest, len(pieces)), 1, -1))
+        item = next((each for each in joined if each in whole or each.partition(":")[0] in whole), pieces[0].strip())
+        del pieces[: item.count(",") + 1]
+        if not item:
+            raise NeymanError(f"{flag} takes values with commas between them, not '{text}'.")
+        if items and item not in whole and _KEY.match(item) and _KEY.match(items[-1].partition(":")[2]):
+            items[-1] += f",{item}"
+        else:
+            items.append(item)
+    return items
 
 
 def parse_spec(text: str, what: str, methods: Mapping[str, Mapping[str, Parameter]]) -> Spec:

@@ -3,29 +3,35 @@
 import shlex
 from typing import Any
 
+from neyman_cli.core.options import Option
+from neyman_cli.options.registry import options_of
 from neyman_cli.results.result import Result
 
-REPRODUCIBLE = ("simulate", "analyze", "allocate", "plan", "impute", "train", "status", "audit")
-ARGUMENTS = ("data", "folder")
-REPEATED = ("design", "estimator", "policy", "outcome", "require")  # other lists take commas
+NOT_REPRODUCIBLE = ("init", "assign", "record", "export", "report", "methods")
 
 
-def command_line(result: Result) -> str:
+def command_line(result: Result[Any]) -> str:
     """Empty for a command that changes an experiment."""
-    if result.command not in REPRODUCIBLE:
+    if result.command in NOT_REPRODUCIBLE:
         return ""
-    words = ["neyman", result.command, *(result.options[name] for name in ARGUMENTS if result.options.get(name))]
-    for name, value in result.options.items():
-        if name in ARGUMENTS or value is None or value is False or value == []:
-            continue
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(flag)
-        elif isinstance(value, list) and name in REPEATED:
-            words += [word for item in value for word in (flag, item)]
-        else:
-            words += [flag, ",".join(map(_spell, value)) if isinstance(value, list) else _spell(value)]
-    return shlex.join(words)
+    declared = options_of(result.command).declared.values()
+    words = [word for each in declared if each.recorded for word in _words(each, result.options.get(each.name))]
+    return shlex.join(["neyman", result.command, *words])
+
+
+def _words(option: Option, value: Any) -> list[str]:
+    if value is None or value == [] or (not value and value == option.default):
+        return []
+    if isinstance(value, bool):
+        return [option.flag if value else f"--no-{option.flag[2:]}"]
+    if isinstance(value, dict):
+        value = [f"{name}={_spell(share)}" for name, share in value.items()]
+    texts = list(map(_spell, value if isinstance(value, list) else [value]))
+    if option.bare:
+        return texts
+    if option.commas or not any(set(text) & set(",:=<>") for text in texts):
+        texts = [",".join(texts)]
+    return [word for text in texts for word in (option.flag, text)]
 
 
 def _spell(value: Any) -> str:

@@ -36,6 +36,7 @@ class Result(msgspec.Struct, Generic[Asked], kw_only=True, dict=True):
     command: ClassVar[str]
     main: ClassVar[str]  # the section that is the main table
     asked_type: ClassVar[type[Any]] = Record
+    saved: ClassVar[bool] = False  # whether the command wrote it to a file
 
     options: dict[str, Any]  # resolved, under their Python names
     notes: list[str] = msgspec.field(default_factory=list)  # what was assumed, merged or left out

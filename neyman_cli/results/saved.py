@@ -5,10 +5,9 @@ from typing import Any
 
 import msgspec
 
+from neyman_cli.options.registry import LIVE_COMMANDS
 from neyman_cli.results.loose import loose
 from neyman_cli.results.result import Result
-
-LIVE_COMMANDS = ("init", "assign", "record", "status", "audit", "export")
 
 
 def kind_of(command: str, options: dict[str, Any]) -> str:

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import neyman_cli
-from neyman_cli.cli.app import COMMANDS
 from neyman_cli.designs.registry import DESIGNS
+from neyman_cli.options.registry import COMMANDS
 from neyman_cli.policies.registry import POLICIES
 
 from command_line import SAMPLES, error_of, json_of, neyman
@@ -178,6 +178,8 @@ def test_fuzzed_strings_give_a_result_or_exit_2(words, examples):
         done = neyman(*words, text[:place] + rng.choice(pieces) + text[place + rng.randrange(2) :])
         codes.add(done.exit_code)
         assert " nan" not in done.stdout
+    assert codes <= {0, 1, 2}
+    assert 2 in codes
 
 
 def test_the_sample_data_comes_from_its_script(tmp_path):

@@ -6,10 +6,10 @@ from pathlib import Path
 from typer.main import get_command
 
 from neyman_cli.cli.app import build_app
-from neyman_cli.cli.command import FORMAT, HINTS
+from neyman_cli.options.groups import Reading
 
 PAGE = Path(__file__).parents[2] / "docs/commands.md"
-SHARED = {option.name for option in (FORMAT, *HINTS)} | {"save_as"}
+SHARED = {*Reading.declared, "form", "spec"}
 HEAD = """\
 # Command reference
 
@@ -18,7 +18,7 @@ HEAD = """\
 
 ## Shared options
 
-Commands that read tables take the last four.
+Commands that read tables take the first four.
 """
 
 

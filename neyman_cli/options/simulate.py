@@ -1,0 +1,56 @@
+from collections.abc import Sequence
+from typing import Literal
+
+from neyman_cli.core.files import Destination
+from neyman_cli.core.options import Options, argument, option
+from neyman_cli.core.sources import Data
+from neyman_cli.options import groups
+
+EFFECT, BEST_ARM = "To estimate an effect", "To find the best arm"
+
+
+class EffectOptions(Options):
+    design: Sequence[str] = option("A design from `neyman methods`. Repeatable.", "NAME", default=(), panel=EFFECT)
+    estimator: Sequence[str] = option("ht, hajek or aipw. Repeatable.", "NAME", default=(), panel=EFFECT)
+    units: Sequence[int] = option("Use the first N units. Several sizes give a curve.", "N,N", default=(), panel=EFFECT)
+    swap_first: int = option("Swap the two outcomes of the first N units.", default=0, panel=EFFECT)
+    shuffle: bool = option("Put the units in random order first.", default=False, panel=EFFECT)
+    alpha: float = option("Intervals cover with probability 1 - alpha.", "P", default=0.05, panel=EFFECT)
+
+
+class BestArmOptions(groups.BatchPlan):
+    policy: Sequence[str] = option("A policy from `neyman methods`. Repeatable.", "NAME", default=(), panel=BEST_ARM)
+    batches: int | None = option("The number of batches.", default=None, panel="Batches")
+    floor: float | None = option("The least share of any arm.", "SHARE", default=None, panel=BEST_ARM)
+    objective: str | None = option("An objective from `neyman methods`.", "NAME", default=None, panel=BEST_ARM)
+    beliefs: Data | None = option("The policies' prior.", "FILE", default=None, panel=BEST_ARM)
+    scenario: str | None = option("For no file: gumbel, bernoulli or gaussian.", "NAME", default=None, panel=BEST_ARM)
+    arms: int | None = option("The scenario's number of arms.", default=None, panel=BEST_ARM)
+    noise_var: float | None = option("The scenario's noise variance.", default=None, panel=BEST_ARM)
+
+
+class SimulateOptions(
+    EffectOptions,
+    BestArmOptions,
+    groups.LogColumns,
+    groups.PotentialColumns,
+    groups.Direction,
+    groups.Seeded,
+    groups.Saving,
+):
+    """Try designs on your data, and see whether adapting is worth it.
+
+    Examples:
+      neyman simulate trial.csv
+      neyman simulate trial.csv --design guarded --units 500,1000,2000 -o report.html
+      neyman simulate --scenario gumbel --arms 10 --batches 10 --batch-size 100
+    """
+
+    data: Data | None = argument(
+        f"A log, potential outcomes or a summary. {groups.STANDARD_INPUT}", "DATA", default=None
+    )
+    goal: Literal["effect", "best-arm"] | None = option("By default, effect for two arms.", default=None)
+    reps: int | None = option("Simulated runs. By default, as many as take seconds.", default=None)
+    threads: int | None = option("By default, one for each core.", default=None, recorded=False)
+    scheduler: str | None = option("Run on this Dask cluster.", "ADDRESS", default=None, recorded=False)
+    log_out: Destination | None = option("Write one run's log.", "FILE", default=None, recorded=False, writes=True)
