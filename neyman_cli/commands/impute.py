@@ -53,7 +53,7 @@ def impute(options: ImputeOptions) -> ImputeResult:
     recorded = {**source_options(options.data), **log.columns, **asdict(recipe), "effect": effects or None}
     return ImputeResult(
         options=recorded,
-        notes=log.notes + left_out(log),
+        notes=log.notes + left_out(log) + ([] if options.output else [f"Assumed that {ASSUMPTIONS[method]}."]),
         arms=[
             ImputedArm(name, outcome_column_name(name, log.arms), float(values.mean()), float(values.std()))
             for name, values in zip(log.arms, imputed.values, strict=True)

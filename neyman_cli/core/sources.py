@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,13 @@ class DataFile:
         return os.fspath(self.path)
 
 
-Data: TypeAlias = Union[str, os.PathLike[str], DataFile, "pd.DataFrame"]
+class ArrowStream(Protocol):
+    """Such as a Polars frame or an Arrow table."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Data: TypeAlias = Union[str, os.PathLike[str], DataFile, "pd.DataFrame", ArrowStream]
 
 
 def as_file(data: Data) -> DataFile | None:
