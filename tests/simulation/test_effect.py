@@ -11,10 +11,10 @@ from scipy import stats
 
 import neyman_cli
 from neyman_cli import NeymanError, simulate
+from neyman_cli.core.streams import run_keys, uniform, uniform_pair
 from neyman_cli.designs.problem import Problem
 from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.simulation.moments import Moments
-from neyman_cli.simulation.streams import run_keys, uniform, uniform_pair
 
 from command_line import SAMPLES, error_of, json_of, neyman, save_columns
 from enumeration import every_path

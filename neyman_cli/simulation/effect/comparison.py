@@ -9,6 +9,7 @@ import numpy as np
 from neyman_cli.core.errors import NeymanError, check_choice, check_range
 from neyman_cli.core.files import Destination
 from neyman_cli.core.seeds import generator
+from neyman_cli.core.streams import run_keys
 from neyman_cli.designs.registry import parse_design
 from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
 from neyman_cli.results.effect import ArmMean, EffectResult
@@ -20,7 +21,6 @@ from neyman_cli.simulation.effect.population import Population, both_outcomes
 from neyman_cli.simulation.effect.recommendation import recommend
 from neyman_cli.simulation.effect.tallies import TALLIES
 from neyman_cli.simulation.imputation import swap_first_units
-from neyman_cli.simulation.streams import run_keys
 from neyman_cli.tables.writing import log_columns, write_table
 
 DEFAULT_DESIGNS = ("bernoulli", "etc", "clip-ogd", "clip-ogd-auto", "guarded", "oracle")

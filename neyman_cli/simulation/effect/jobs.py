@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neyman_cli.core.specs import Spec
+from neyman_cli.core.streams import run_keys
 from neyman_cli.designs.problem import Problem, Truth
 from neyman_cli.designs.registry import Design, configure_design
 from neyman_cli.results.effect import DesignRow, PopulationRow, ProbabilityPath
@@ -15,7 +16,6 @@ from neyman_cli.simulation.effect.kernel import path_units, run_block
 from neyman_cli.simulation.effect.population import Population, ratio
 from neyman_cli.simulation.effect.tallies import TALLIES
 from neyman_cli.simulation.moments import Moments
-from neyman_cli.simulation.streams import run_keys
 
 
 class Job(NamedTuple):

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neyman_cli.core import streams
 from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.compiling import compile_kernel
+from neyman_cli.core.streams import uniform_pair
 from neyman_cli.designs import arithmetic
 from neyman_cli.designs.registry import Design
-from neyman_cli.simulation import streams
 from neyman_cli.simulation.effect import lanes, tallies
 from neyman_cli.simulation.effect.lanes import LANES, load, save
 from neyman_cli.simulation.effect.tallies import Tally
-from neyman_cli.simulation.streams import uniform_pair
 
 PATH_POINTS = 100
 _BUILDING = threading.Lock()
