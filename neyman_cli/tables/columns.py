@@ -34,6 +34,11 @@ class Columns:
     covariates: Sequence[str] = ()
     outcomes: Sequence[str] = ()  # of a potential-outcome table, control first
 
+    @classmethod
+    def of(cls, options: object) -> "Columns":
+        """Those of a command's options that name columns."""
+        return cls(**{each.name: getattr(options, each.name) for each in fields(cls) if hasattr(options, each.name)})
+
     def named(self, part: str) -> list[str]:
         value = getattr(self, part)
         return [value] if isinstance(value, str) else list(dict.fromkeys(value or ()))
