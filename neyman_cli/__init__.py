@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from neyman_cli.commands.methods import methods
     from neyman_cli.commands.plan import plan
     from neyman_cli.commands.record import record
-    from neyman_cli.commands.report import read_result, report
+    from neyman_cli.commands.report import report
     from neyman_cli.commands.simulate import simulate
     from neyman_cli.commands.status import status
     from neyman_cli.commands.train import train
     from neyman_cli.reporting.rendering import render
+    from neyman_cli.results.saved import read_result
 
 __all__ = [
     "DataFile",
@@ -53,8 +54,8 @@ def __getattr__(name: str) -> Any:
     """Commands load on first use, so that `neyman --help` and `neyman assign` import no numerical library."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "report" if name in ("read_result", "render") else name
-    return getattr(import_module(f"{__name__}.commands.{home}"), name)
+    home = {"read_result": "results.saved", "render": "reporting.rendering"}.get(name, f"commands.{name}")
+    return getattr(import_module(f"{__name__}.{home}"), name)
 
 
 def __dir__() -> list[str]:

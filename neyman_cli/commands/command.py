@@ -44,6 +44,11 @@ def command(declare: Callable[Given, Own]) -> Callable[[Callable[[Own], Answer]]
     return decorate
 
 
+def variadic_command(declare: type[Own]) -> Callable[[Callable[[Own], Answer]], Callable[..., Answer]]:
+    """For a command that takes any number of arguments, which a type checker cannot read off its class."""
+    return command(declare)
+
+
 def _check_destinations(options: Command) -> None:
     inputs: list[Any] = []
     destinations: list[Any] = []

@@ -6,12 +6,11 @@ from neyman_cli.designs.registry import DESIGNS, needs_truth
 from neyman_cli.options.methods import MethodsOptions
 from neyman_cli.policies.objectives import OBJECTIVES
 from neyman_cli.policies.registry import POLICIES
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result, Row
+from neyman_cli.results.methods import MethodRow, MethodsResult, ParameterRow
 
 
 @command(MethodsOptions)
-def methods(options: MethodsOptions) -> Result:
+def methods(options: MethodsOptions) -> MethodsResult:
     """List what `design`, `policy` and `objective` can name.
 
     Example:
@@ -22,15 +21,9 @@ def methods(options: MethodsOptions) -> Result:
         *(_row("policy", name, rule.SUMMARY, rule.PARAMETERS, rule.EVIDENCE) for name, rule in POLICIES.items()),
         *(_row("objective", name, *entry, None) for name, entry in OBJECTIVES.items()),
     ]
-    return loose("methods", {}, {"methods": rows})
+    return MethodsResult(options={}, methods=rows)
 
 
-def _row(kind: str, name: str, summary: str, parameters: dict[str, Parameter], evidence: str | None) -> Row:
-    return {
-        "kind": kind,
-        "name": name,
-        "summary": summary,
-        "evidence": evidence,
-        "needs_truth": kind == "design" and needs_truth(name),
-        "parameters": [{"name": key, "default": each.default, "help": each.help} for key, each in parameters.items()],
-    }
+def _row(kind: str, name: str, summary: str, parameters: dict[str, Parameter], evidence: str | None) -> MethodRow:
+    listed = [ParameterRow(key, each.default, each.help) for key, each in parameters.items()]
+    return MethodRow(kind, name, summary, evidence, kind == "design" and needs_truth(name), listed)

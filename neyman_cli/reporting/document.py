@@ -1,12 +1,9 @@
 """A result as a person reads it. Views build a Document; each text format draws one."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from neyman_cli.results.result import Row
-
-if TYPE_CHECKING:
-    from neyman_cli.reporting.chart import Chart
+from neyman_cli.reporting.chart import Chart
+from neyman_cli.results.result import Check
 
 
 class Figure(str):
@@ -31,11 +28,11 @@ class Document:
     title: str
     finding: list[str]  # paragraphs in plain words, the answer first
     tables: list[Table] = field(default_factory=list)
-    checks: list[Row] = field(default_factory=list)  # name, status, detail
+    checks: list[Check] = field(default_factory=list)
     method: list[str] = field(default_factory=list)  # paragraphs; files show them, the terminal does not
     conclusion: str = ""  # one line that the terminal repeats last, where the eye is when output stops
     # `assembly` adds the rest, for files.
-    charts: list["Chart"] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     command: str = ""
     version: str = ""

@@ -7,7 +7,7 @@ from importlib.resources import files
 from neyman_cli.core.text import printable
 from neyman_cli.reporting.chart import Chart
 from neyman_cli.reporting.document import Document, Table
-from neyman_cli.results.result import Row
+from neyman_cli.results.result import Check
 
 PAGE = """\
 <!doctype html>
@@ -72,8 +72,8 @@ def _figure(chart: Chart) -> str:
     )
 
 
-def _check(check: Row) -> str:
-    return f"<li>{_tag('b', check['status'], check['status'])} {_tag('i', check['name'])} {_text(check['detail'])}</li>"
+def _check(check: Check) -> str:
+    return f"<li>{_tag('b', check.status, check.status)} {_tag('i', check.name)} {_text(check.detail)}</li>"
 
 
 def _each(name: str, texts: list[str]) -> str:

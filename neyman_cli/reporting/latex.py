@@ -58,8 +58,7 @@ def _blocks(document: Document, depth: int) -> list[str]:
         blocks += [heading(table.title), _table(table), table.caption and f"{{\\small {_escape(table.caption)}\\par}}"]
     sections = {
         "Checks": [
-            f"\\textbf{{{_escape(row['status'])}}} {_escape(row['name'])}: {_escape(row['detail'])}"
-            for row in document.checks
+            f"\\textbf{{{_escape(row.status)}}} {_escape(row.name)}: {_escape(row.detail)}" for row in document.checks
         ],
         "Notes": list(map(_escape, document.notes)),
         "Method": list(map(_escape, document.method)),

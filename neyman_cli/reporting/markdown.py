@@ -14,9 +14,7 @@ def _blocks(document: Document, heading: str) -> list[str]:
     blocks = [f"{heading} {_escape(document.title)}", *map(_paragraph, document.finding)]
     for table in document.tables:
         blocks += [f"{heading}# {_escape(table.title)}", _grid(table), _paragraph(table.caption)]
-    checks = (
-        f"- **{_escape(row['status'])}** {_escape(row['name'])}: {_escape(row['detail'])}" for row in document.checks
-    )
+    checks = (f"- **{_escape(row.status)}** {_escape(row.name)}: {_escape(row.detail)}" for row in document.checks)
     sections = {
         "Checks": "\n".join(checks),
         "Notes": "\n".join(f"- {_paragraph(note)}" for note in document.notes),

@@ -1,5 +1,7 @@
 """Results as people and programs read them. Each writer is loaded only when its format is asked for."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -7,14 +9,24 @@ from neyman_cli.core.errors import NeymanError, check_choice, listing
 from neyman_cli.core.files import Destination, atomic_output
 from neyman_cli.reporting.views.registry import COMMANDS_WITH_PLOTS, describe
 from neyman_cli.results.result import Result
+from neyman_cli.results.saved import damaged
 
 TEXT_SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html", ".txt": "table"}
 IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def render(result: Result, form: str = "table", colour: bool = False) -> str:
-    """The result as text: "table", "json", "csv", "markdown", "latex" or "html"."""
+    """The result as text: "table", "json", "csv", "markdown", "latex" or "html".
+
+    Example:
+        neyman.render(neyman.analyze("log.csv"), "markdown")
+    """
     check_choice("format", form, TEXT_SUFFIXES.values())
+    with _blaming_the_file(result):
+        return _text(result, form, colour)
+
+
+def _text(result: Result, form: str, colour: bool) -> str:
     if form == "json":
         return result.to_json() + "\n"
     if form == "csv":
@@ -45,8 +57,20 @@ def save(result: Result, destination: Destination) -> None:
         from neyman_cli.reporting.assembly import main_charts
         from neyman_cli.reporting.drawing import draw
 
-        content = draw(main_charts(result), suffix.removeprefix("."))
+        with _blaming_the_file(result):
+            content = draw(main_charts(result), suffix.removeprefix("."))
     else:
         content = render(result, TEXT_SUFFIXES[suffix]).encode(errors="backslashreplace")
     with atomic_output(destination) as draft:
         draft.write_bytes(content)
+
+
+@contextmanager
+def _blaming_the_file(result: Result) -> Iterator[None]:
+    """An edited file can hold figures of the right types that contradict each other."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, ArithmeticError, StopIteration, AssertionError) as error:
+        if isinstance(error, NeymanError) or not result.read_from:
+            raise
+        raise damaged(result.read_from, "its figures do not fit each other") from None

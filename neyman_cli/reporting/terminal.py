@@ -53,6 +53,6 @@ def _checks(document: Document) -> object:
     for _ in range(3):
         grid.add_column(overflow="fold")
     for check in document.checks:
-        status = Text(printable(check["status"]), STATUS_STYLES.get(check["status"], ""))
-        grid.add_row(status, printable(check["name"]), printable(check["detail"]))
+        status = Text(printable(check.status), STATUS_STYLES.get(check.status, ""))
+        grid.add_row(status, printable(check.name), printable(check.detail))
     return grid

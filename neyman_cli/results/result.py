@@ -36,6 +36,7 @@ class Result(msgspec.Struct, Generic[Asked], kw_only=True, dict=True):
     command: ClassVar[str]
     main: ClassVar[str]  # the section that is the main table
     asked_type: ClassVar[type[Any]] = Record
+    read_from: ClassVar[str] = ""  # the file, for a result that was loaded
     saved: ClassVar[bool] = False  # whether the command wrote it to a file
 
     options: dict[str, Any]  # resolved, under their Python names
@@ -68,7 +69,7 @@ class Result(msgspec.Struct, Generic[Asked], kw_only=True, dict=True):
 
     def to_dict(self) -> dict[str, Any]:
         """The content of the JSON."""
-        return plain(self._whole())
+        return plain(self._whole()) | self.sections
 
     def to_json(self, **first: Any) -> str:
         """Strict JSON. `first` are further sections, which go before the result's own."""
@@ -76,7 +77,8 @@ class Result(msgspec.Struct, Generic[Asked], kw_only=True, dict=True):
         return (msgspec.json.format(text) if len(text) <= MAX_INDENTED_BYTES else text).decode()
 
     def _typed_sections(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__struct_fields__ if name not in Result.__struct_fields__}
+        names = zip(self.__struct_fields__, self.__struct_encode_fields__, strict=True)
+        return {key: getattr(self, name) for name, key in names if name not in Result.__struct_fields__}
 
     def _whole(self, **first: Any) -> dict[str, Any]:
         head = {"schema": SCHEMA, "command": self.command, "version": self.version, "options": self.options}

@@ -144,7 +144,7 @@ def test_digits_follow_the_standard_error(value, error, text):
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: '{"name": "package"}', "not a result"),
         (lambda text: text.replace('"schema": 1', '"schema": 2'), "Upgrade"),
-        (lambda text: text.replace('"winners"', '"losers"'), "lacks 'winners'"),
+        (lambda text: text.replace('"winners"', '"losers"'), "field `winners`"),
         (lambda text: text.replace('"analyze"', '"os"'), "damaged"),
     ],
 )

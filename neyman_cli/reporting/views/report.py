@@ -4,19 +4,15 @@ from neyman_cli.reporting.chart import Chart, Intervals, Point
 from neyman_cli.reporting.document import Document, Table
 from neyman_cli.reporting.figures import ABSENT, level
 from neyman_cli.reporting.views.registry import kind_of, view_of
+from neyman_cli.results.analyze import AnalyzeResult
+from neyman_cli.results.report import ReportResult
 from neyman_cli.results.result import Result
-from neyman_cli.results.saved import from_dict
 
 COLUMNS_PER_TABLE = 4
 
 
-def parts_of(result: Result) -> dict[str, Result]:
-    """The gathered results, by their names."""
-    return dict(zip(result.options["names"], map(from_dict, result["results"]), strict=True))
-
-
-def describe(result: Result) -> Document:
-    parts = parts_of(result)
+def describe(result: ReportResult) -> Document:
+    parts = result.parts
     documents = {name: view_of(part).describe(part) for name, part in parts.items()}
     if len(parts) == 1:
         return next(iter(documents.values()))
@@ -43,17 +39,17 @@ def _side_by_side(parts: dict[str, Result]) -> list[Table]:
     return tables
 
 
-def charts(result: Result) -> list[Chart]:
-    parts = parts_of(result)
-    if any(part.command != "analyze" for part in parts.values()):
+def charts(result: ReportResult) -> list[Chart]:
+    parts = {name: part for name, part in result.parts.items() if isinstance(part, AnalyzeResult)}
+    if len(parts) < len(result.parts):
         return []
-    rows = [(name, row) for name, part in parts.items() for row in part.rows if row["primary"]]
-    settings = {(row["outcome"], row["control"], parts[name].options["alpha"]) for name, row in rows}
+    rows = [(name, row) for name, part in parts.items() for row in part.estimates if row.primary]
+    settings = {(row.outcome, row.control, parts[name].asked.alpha) for name, row in rows}
     if len(settings) > 1:
         return []
     ((outcome, control, alpha),) = settings
-    rows.sort(key=lambda pair: pair[1]["arm"])
-    points = [Point(f"{row['arm']}, {name}", row["estimate"], row["ci_low"], row["ci_high"]) for name, row in rows]
+    rows.sort(key=lambda pair: pair[1].arm)
+    points = [Point(f"{row.arm}, {name}", row.estimate, row.ci_low, row.ci_high) for name, row in rows]
     caption, x_label = f"Estimates with {level(alpha)} intervals.", f"Arm minus '{control}'"
     return [
         Intervals(title=f"Effect on {outcome}", caption=caption, x_label=x_label, points=points, marks={"No effect": 0})
