@@ -1,16 +1,13 @@
 """Turn a finished trial into potential outcomes that designs can be simulated on."""
 
-from dataclasses import asdict
 from typing import Any
 
 from neyman_cli.commands.command import command
-from neyman_cli.core.sources import source_options
-from neyman_cli.core.specs import split_list
 from neyman_cli.model.data import Labels, Log, dropped_rows, left_out
 from neyman_cli.model.inferring import pooled
-from neyman_cli.options.impute import ImputeOptions
+from neyman_cli.options.impute import ASSUMPTIONS, ImputeOptions
 from neyman_cli.results.impute import ImputedArm, ImputeResult
-from neyman_cli.simulation.imputation import ASSUMPTIONS, Imputed, Recipe, impute_log
+from neyman_cli.simulation.imputation import Imputed, impute_log
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_log
 from neyman_cli.tables.logs import select_rows
@@ -24,42 +21,18 @@ def impute(options: ImputeOptions) -> ImputeResult:
     Example:
         neyman.impute("trial.csv", copies=2).to_frame()
     """
-    effects = list(options.effect)
-    method = options.method or ("constant" if effects or options.noise else "quantile")
-    recipe = Recipe(
-        method,
-        effects,
-        options.noise,
-        options.copies,
-        options.units,
-        options.shuffle,
-        options.normalize,
-        options.swap_first,
-        options.seed,
-    )
-    columns = Columns(
-        options.arm,
-        options.outcome or (),
-        options.unit,
-        options.batch,
-        options.control,
-        p_treat=options.p_treat,
-        p_drawn=options.p_drawn,
-        covariates=[name for text in options.covariates for name in split_list(text)],
-    )
-    log = pooled(read_log(options.data, columns))
-    imputed = impute_log(log, recipe)
-    table = _table(log, imputed)
-    recorded = {**source_options(options.data), **log.columns, **asdict(recipe), "effect": effects or None}
+    log = pooled(read_log(options.data, Columns.of(options)))
+    imputed = impute_log(log, options)
+    table, assumption = _table(log, imputed), ASSUMPTIONS[options.method]
     return ImputeResult(
-        options=recorded,
-        notes=log.notes + left_out(log) + ([] if options.output else [f"Assumed that {ASSUMPTIONS[method]}."]),
+        options=options.recorded() | log.columns,
+        notes=log.notes + left_out(log) + ([] if options.output else [f"Assumed that {assumption}."]),
         arms=[
             ImputedArm(name, outcome_column_name(name, log.arms), float(values.mean()), float(values.std()))
             for name, values in zip(log.arms, imputed.values, strict=True)
         ],
         units=len(imputed.rows),
-        assumption=ASSUMPTIONS[method],
+        assumption=assumption,
         dropped=[entry._asdict() for entry in dropped_rows(log)],
     ).holding(table)
 

@@ -3,14 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from msgspec import structs
 
 from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, check_range
-from neyman_cli.core.sources import source_options
-from neyman_cli.core.specs import split_list
 from neyman_cli.options.plan import PlanOptions
 from neyman_cli.planning.pilots import Pilot, spreads_of, summarise_pilot
 from neyman_cli.planning.power import Arms, Rates, Spreads
@@ -33,36 +30,16 @@ def plan(options: PlanOptions) -> PlanResult:
     sds, rates, costs = _pair("--sd", options.sd), _pair("--rate", options.rate, below=1), _pair("--cost", options.cost)
     if (options.data is not None) + bool(sds) + bool(rates) != 1:
         raise NeymanError("Give one source for the outcomes' spread: a pilot file, --sd A,B or --rate A,B.")
-    question = Question(
-        options.effect,
-        options.power,
-        options.units,
-        options.budget,
-        (costs[0], costs[-1]) if costs else (1.0, 1.0),
-        options.alpha,
-    )
+    cost = (costs[0], costs[-1]) if costs else (1.0, 1.0)
+    question = Question(options.effect, options.power, options.units, options.budget, cost, options.alpha)
     _check(question, bool(costs))
-    recorded: dict[str, Any] = source_options(options.data)
+    recorded = options.recorded()
     notes, pilot = [], None
     if options.data is None:
-        if any(
-            [
-                options.arm,
-                options.outcome,
-                options.outcomes,
-                options.batch,
-                options.control,
-                options.treatment,
-                options.cluster,
-                options.p_treat,
-                options.p_drawn,
-            ]
-        ):
-            raise NeymanError("The options that name columns and arms need a pilot file.")
+        columns = ("arm", "outcome", "outcomes", "batch", "control", "treatment", "cluster", "p_treat", "p_drawn")
+        options.refuse(*columns, because="there is no pilot file")
         seen = rates[-1] - rates[0] if rates else 0.0
-        if (
-            seen and options.effect is None and options.power is None
-        ):  # two rates state an effect; a pilot only estimates one
+        if seen and not options.given("effect", "power"):  # two rates state an effect; a pilot only estimates one
             question = replace(question, effect=seen)
     else:
         from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
@@ -70,19 +47,7 @@ def plan(options: PlanOptions) -> PlanResult:
         from neyman_cli.tables.columns import Columns
         from neyman_cli.tables.experiments import read_experiment
 
-        columns = Columns(
-            options.arm,
-            options.outcome or (),
-            None,
-            options.batch,
-            options.control,
-            options.p_treat,
-            options.p_drawn,
-            None,
-            options.cluster,
-            outcomes=[name for text in options.outcomes for name in split_list(text)],
-        )
-        table = pooled(read_experiment(options.data, columns, (Log, ArmSummary, PotentialOutcomes)))
+        table = pooled(read_experiment(options.data, Columns.of(options), (Log, ArmSummary, PotentialOutcomes)))
         pilot = summarise_pilot(table, options.treatment)
         used = {name: column for name, column in table.columns.items() if name != "unit"}
         recorded |= used | {"treatment": pilot.treated.arm}
@@ -96,13 +61,11 @@ def plan(options: PlanOptions) -> PlanResult:
         )
     if len(rates) == 2 and not math.isclose(question.effect or 0, seen):
         notes.append(f"The treated rate is taken as {rates[0]:g} plus the effect, not as {rates[1]:g}.")
-    resolved = {"effect": options.effect, "power": question.power, "units": options.units, "budget": options.budget}
-    given = {"sd": sds or None, "rate": rates or None, "cost": costs or None, "alpha": options.alpha}
-    return structs.replace(answer(question, spreads, pilot), options=recorded | resolved | given, notes=notes)
+    recorded |= {"power": question.power}
+    return structs.replace(answer(question, spreads, pilot), options=recorded, notes=notes)
 
 
-def _pair(option: str, given: float | Sequence[float] | None, below: float = MAX_MAGNITUDE) -> list[float]:
-    values = [] if given is None else [float(given)] if isinstance(given, int | float) else list(map(float, given))
+def _pair(option: str, values: Sequence[float], below: float = MAX_MAGNITUDE) -> Sequence[float]:
     if len(values) > 2:
         raise NeymanError(f"{option} takes one number or two, the control's first, not {len(values)}.")
     for value in values:
@@ -141,7 +104,7 @@ def _completed(question: Question, seen: float) -> Question:
     return question
 
 
-def _spreads(pilot: Pilot | None, sds: list[float], rates: list[float], direction: float) -> Spreads:
+def _spreads(pilot: Pilot | None, sds: Sequence[float], rates: Sequence[float], direction: float) -> Spreads:
     if pilot:
         return spreads_of(pilot, direction)
     return Rates(rates[0], direction) if rates else Arms((sds[0], sds[-1]), direction=direction)

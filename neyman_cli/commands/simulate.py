@@ -8,7 +8,6 @@ from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.options import Options
 from neyman_cli.core.sources import source_options
-from neyman_cli.core.specs import split_list
 from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
 from neyman_cli.model.inferring import pooled
 from neyman_cli.options.simulate import BestArmOptions, EffectOptions, SimulateOptions
@@ -38,25 +37,14 @@ def simulate(options: SimulateOptions) -> Result:
         check_table_suffix(options.log_out)
     if options.data is None and (goal == "effect" or (options.scenario is None and options.beliefs is None)):
         raise NeymanError("Name a data file, as in `neyman simulate trial.csv`, or a --scenario for batch policies.")
-    columns = Columns(
-        options.arm,
-        options.outcome or (),
-        None,
-        options.batch,
-        options.control,
-        options.p_treat,
-        options.p_drawn,
-        outcomes=[name for text in options.outcomes for name in split_list(text)],
-    )
-    table: Any = (
-        None if options.data is None else read_experiment(options.data, columns, (Log, ArmSummary, PotentialOutcomes))
-    )
+    shapes = (Log, ArmSummary, PotentialOutcomes)
+    table: Any = None if options.data is None else read_experiment(options.data, Columns.of(options), shapes)
 
     if (goal or ("effect" if len(table.arms) == 2 else "best-arm")) == "effect":
         from neyman_cli.simulation.effect.comparison import simulate_effect
 
         table = pooled(table)
-        result = simulate_effect(table, runs, minimize=options.minimize, log_out=options.log_out, **given["effect"])
+        result: Result = simulate_effect(table, runs, options)
     else:
         from neyman_cli.simulation.best_arm.comparison import simulate_best_arm
 

@@ -7,15 +7,20 @@ from neyman_cli.core.sources import Data
 from neyman_cli.options import groups
 
 EFFECT, BEST_ARM = "To estimate an effect", "To find the best arm"
+MIN_UNITS = 4
 
 
 class EffectOptions(Options):
     design: Sequence[str] = option("A design from `neyman methods`. Repeatable.", "NAME", default=(), panel=EFFECT)
     estimator: Sequence[str] = option("ht, hajek or aipw. Repeatable.", "NAME", default=(), panel=EFFECT)
-    units: Sequence[int] = option("Use the first N units. Several sizes give a curve.", "N,N", default=(), panel=EFFECT)
+    units: Sequence[int] = option(
+        "Use the first N units. Several sizes give a curve.", "N,N", default=(), low=MIN_UNITS, panel=EFFECT
+    )
     swap_first: int = option("Swap the two outcomes of the first N units.", default=0, panel=EFFECT)
     shuffle: bool = option("Put the units in random order first.", default=False, panel=EFFECT)
-    alpha: float = option("Intervals cover with probability 1 - alpha.", "P", default=0.05, panel=EFFECT)
+    alpha: float = option(
+        "Intervals cover with probability 1 - alpha.", "P", default=0.05, low=1e-12, high=0.999, panel=EFFECT
+    )
 
 
 class BestArmOptions(groups.BatchPlan):

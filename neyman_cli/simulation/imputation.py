@@ -9,14 +9,14 @@ import numpy as np
 from numpy.random import Generator
 
 from neyman_cli.core.arrays import Floats, Ints, is_binary
-from neyman_cli.core.errors import NeymanError, check_choice, check_range, listing
+from neyman_cli.core.errors import NeymanError, check_range, listing
 from neyman_cli.core.seeds import generator
 from neyman_cli.estimators.lin import Regression, predictions
 from neyman_cli.estimators.regressors import Regressors, regressors_of
 from neyman_cli.model.data import Log
 from neyman_cli.model.groups import rows_by
+from neyman_cli.options.impute import MAX_CELLS, Recipe
 from neyman_cli.tables.logs import select_rows
-from neyman_cli.tables.numbers import MAX_MAGNITUDE
 
 
 @dataclass(frozen=True)
@@ -108,42 +108,6 @@ def by_regression(trial: Trial, rows: Ints, regressors: Regressors, rng: Generat
 def _draw(trial: Trial, members: Ints, size: int, rng: Generator) -> Ints:
     weights = trial.weight[members]
     return rng.choice(members, size, p=weights / weights.sum() if np.ptp(weights) else None)
-
-
-MAX_CELLS = 100_000_000  # units x arms
-
-ASSUMPTIONS = {
-    "quantile": "a unit keeps its rank: one that did well in its own arm would have done as well in any other",
-    "constant": "the effect is the same for every unit",
-    "resample": "a unit's outcomes in different arms are unrelated",
-    "regression": "a unit's outcomes in different arms are related only through its covariates",
-}
-
-
-@dataclass(frozen=True)
-class Recipe:
-    method: str = "quantile"
-    effect: Sequence[float] = ()  # of each arm but the control
-    noise: float = 0.0
-    copies: int | None = None
-    units: int | None = None
-    shuffle: bool = False
-    normalize: bool = False
-    swap_first: int = 0
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_choice("--method", self.method, ASSUMPTIONS)
-        if self.method != "constant" and (self.effect or self.noise):
-            raise NeymanError(f"--effect and --noise belong to --method constant, not {self.method}.")
-        if self.copies is not None and self.units is not None:
-            raise NeymanError("Give either --copies or --units, not both.")
-        for effect in self.effect:
-            check_range("--effect", effect, -MAX_MAGNITUDE, MAX_MAGNITUDE)
-        check_range("--noise", self.noise, 0, MAX_MAGNITUDE)
-        for option, size in ("--copies", self.copies), ("--units", self.units):
-            if size is not None:
-                check_range(option, size, 1, MAX_CELLS)
 
 
 class Imputed(NamedTuple):

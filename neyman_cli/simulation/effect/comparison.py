@@ -12,6 +12,7 @@ from neyman_cli.core.seeds import generator
 from neyman_cli.core.streams import run_keys
 from neyman_cli.designs.registry import parse_design
 from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes
+from neyman_cli.options.simulate import MIN_UNITS, EffectOptions, SimulateOptions
 from neyman_cli.results.effect import ArmMean, EffectResult
 from neyman_cli.simulation.chunks import Runs
 from neyman_cli.simulation.effect.jobs import Job, Tallied, path_row, plan_jobs, result_row, run_jobs
@@ -26,7 +27,6 @@ from neyman_cli.tables.writing import log_columns, write_table
 DEFAULT_DESIGNS = ("bernoulli", "etc", "clip-ogd", "clip-ogd-auto", "guarded", "oracle")
 DEFAULT_ESTIMATORS = ("ht", "hajek")
 
-MIN_UNITS = 4
 MAX_ROWS = 2000  # designs x estimators x horizons
 # Work is counted in steps: one unit in one run of one design.
 MAX_STEPS = 10**13
@@ -35,35 +35,21 @@ CHUNK_STEPS = 5 * 10**7
 SIMD_RUNS = 8
 
 
-def simulate_effect(
-    table: Log | ArmSummary | PotentialOutcomes,
-    runs: Runs,
-    *,
-    design: Sequence[str] = (),
-    estimator: Sequence[str] = (),
-    units: Sequence[int] = (),
-    swap_first: int = 0,
-    shuffle: bool = False,
-    alpha: float = 0.05,
-    minimize: bool = False,
-    log_out: Destination | None = None,
-) -> EffectResult:
-    specs = [parse_design(text) for text in dict.fromkeys(design or DEFAULT_DESIGNS)]
-    estimators = list(dict.fromkeys(estimator or DEFAULT_ESTIMATORS))
+def simulate_effect(table: Log | ArmSummary | PotentialOutcomes, runs: Runs, options: SimulateOptions) -> EffectResult:
+    specs = [parse_design(text) for text in dict.fromkeys(options.design or DEFAULT_DESIGNS)]
+    estimators = list(dict.fromkeys(options.estimator or DEFAULT_ESTIMATORS))
+    units, alpha, minimize, log_out = options.units, options.alpha, options.minimize, options.log_out
     for name in estimators:
         check_choice("--estimator", name, TALLIES)
-    for horizon in units:
-        check_range("--units", horizon, MIN_UNITS)
-    check_range("--alpha", alpha, 1e-12, 1, strict=True)
     check_range("The number of designs x estimators x sizes", len(specs) * len(estimators) * len(units), 0, MAX_ROWS)
     if log_out and len(specs) > 1:
         raise NeymanError("--log-out writes the log of one design. Choose it with --design.")
 
     values, origin, notes = both_outcomes(table, max(units, default=None), runs.seed)
     _check_outcomes(values, table.source)
-    if shuffle:
+    if options.shuffle:
         values = generator(runs.seed, "shuffle").permutation(values, axis=1)
-    values = swap_first_units(values, swap_first)
+    values = swap_first_units(values, options.swap_first)
     populations = [Population(values[:, :horizon]) for horizon in sorted(set(units or [values.shape[1]]))]
     jobs = [job for each in populations for name in estimators for job in plan_jobs(specs, name, each, minimize)]
     reps, chunk_size = _size_of_runs(sum(job.population.units for job in jobs), runs.reps)
@@ -73,20 +59,15 @@ def simulate_effect(
     if log_out:
         _write_log(log_out, jobs[-1], table.arms, runs.seed)
     rows = [result_row(job, part) for job, part in zip(jobs, tallied, strict=True)]
-    options = {
+    resolved = {
         "goal": "effect",
         "design": [spec.text for spec in specs],
         "estimator": estimators,
         "units": [population.units for population in populations],
-        "swap_first": swap_first,
-        "shuffle": shuffle,
-        "alpha": alpha,
-        "minimize": minimize,
         "reps": reps,
-        "seed": runs.seed,
     }
     return EffectResult(
-        options=options,
+        options=options.recorded(*EffectOptions.declared, "minimize", "seed") | resolved,
         notes=notes,
         results=rows,
         recommendation=recommend([row for row in rows if row.units == largest.units], largest.spreads(), alpha),

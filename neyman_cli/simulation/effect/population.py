@@ -13,9 +13,10 @@ from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.seeds import generator
 from neyman_cli.designs.arithmetic import neyman_split
 from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes, left_out
+from neyman_cli.options.impute import ASSUMPTIONS, MAX_CELLS, Recipe
 from neyman_cli.results.effect import PopulationRow
 from neyman_cli.results.result import finite
-from neyman_cli.simulation.imputation import ASSUMPTIONS, MAX_CELLS, Recipe, impute_log
+from neyman_cli.simulation.imputation import impute_log
 
 DEFAULT_SUMMARY_UNITS = 1_000_000  # at most
 
