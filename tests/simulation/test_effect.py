@@ -157,7 +157,7 @@ def test_degenerate_tables_get_an_answer(tmp_path, y0, y1):
     [
         (["--units", "5000"], "2,000 rows"),
         (["--units", "3"], "at least 4"),
-        (["--units", "1e3"], "whole numbers"),
+        (["--units", "1e3"], "whole number"),
         (["--estimator", "dim"], "ht, hajek, aipw"),
         (["--alpha", "5"], "--alpha"),
         (["--swap-first", "9999"], "--swap-first"),
