@@ -7,10 +7,9 @@ import numpy as np
 from neyman_cli.analysis import assignment_checks, series
 from neyman_cli.analysis.attrition import lee_rows
 from neyman_cli.analysis.conditions import unmet
-from neyman_cli.analysis.estimates import estimate_rows, winner_of
+from neyman_cli.analysis.estimates import FITS, estimate_rows, winner_of
 from neyman_cli.analysis.outcome_checks import outcome_checks, worst_of_each
-from neyman_cli.analysis.settings import Settings
-from neyman_cli.core.errors import NeymanError, check_range
+from neyman_cli.core.errors import NeymanError, check_choice, check_range
 from neyman_cli.estimators.choice import NEED_PROBABILITIES, Choice, choose
 from neyman_cli.estimators.fit import DEFAULT_PLANNED_UNITS, Context, describe_looks, watches_units
 from neyman_cli.estimators.sample import Sample, samples_of
@@ -18,18 +17,19 @@ from neyman_cli.model.assignment import Assignment, with_planned_probabilities
 from neyman_cli.model.data import ArmSummary, Labels, Log
 from neyman_cli.model.grouping import find_grouping
 from neyman_cli.model.periods import with_implied_batches
+from neyman_cli.options.analyze import AnalysisOptions
 from neyman_cli.results.analyze import AnalysisMethod, AnalyzeResult, ArmOutcome, EffectRow, LeftOut, RowsRead
 from neyman_cli.results.result import plain
 
-__all__ = ["Settings", "analyze_table", "primary_estimates"]
+__all__ = ["AnalysisOptions", "analyze_table", "primary_estimates"]
 
 MAX_CONTRASTS = 50_000  # outcomes x arms
 
 
-def analyze_table(table: Log | ArmSummary, settings: Settings) -> AnalyzeResult:
+def analyze_table(table: Log | ArmSummary, settings: AnalysisOptions) -> AnalyzeResult:
     assignment, context, choice = _prepare(table, settings)
     family, effective = _family(assignment), assignment.counts
-    checks = [assignment_checks.sample_ratio(assignment, settings.split)]
+    checks = [assignment_checks.sample_ratio(assignment, tuple(settings.split))]
     checks += filter(None, [assignment_checks.fixed_split(assignment)])
     notes, by_outcome = _notes(assignment, context, choice), {}
     estimates, winners, bounds, arms, running = [], [], [], [], []
@@ -51,7 +51,7 @@ def analyze_table(table: Log | ArmSummary, settings: Settings) -> AnalyzeResult:
     failures += [f"{row.name}: {row.detail}" for row in checks if settings.strict and row.status == "fail"]
     looks = describe_looks(assignment, settings)
     return AnalyzeResult(
-        options=table.columns | {name: value if value != [] else None for name, value in plain(settings).items()},
+        options=settings.recorded() | table.columns,
         notes=list(dict.fromkeys(notes)),
         failures=failures,
         estimates=estimates,
@@ -66,20 +66,22 @@ def analyze_table(table: Log | ArmSummary, settings: Settings) -> AnalyzeResult:
     )
 
 
-def primary_estimates(table: Log | ArmSummary, settings: Settings) -> list[EffectRow]:
+def primary_estimates(table: Log | ArmSummary, settings: AnalysisOptions) -> list[EffectRow]:
     """Only the primary rows of `analyze_table`, for studies that analyse many logs."""
     assignment, context, choice = _prepare(table, settings)
     alone, family = choice._replace(beside=()), _family(assignment)
     return [row for sample in samples_of(assignment) for row in estimate_rows(sample, alone, context, family)[0]]
 
 
-def _prepare(table: Log | ArmSummary, settings: Settings) -> tuple[Assignment, Context, Choice]:
+def _prepare(table: Log | ArmSummary, settings: AnalysisOptions) -> tuple[Assignment, Context, Choice]:
     if not len(table.arm) or (isinstance(table, ArmSummary) and not table.n.any()):
         raise NeymanError(f"{table.source} has no units to analyse yet.")
+    for name in settings.estimator:
+        check_choice("estimator", name, FITS)
     if isinstance(table, Log):
         check_range("The number of outcomes x arms", len(table.outcomes) * len(table.arms), 0, MAX_CONTRASTS)
         if settings.split and table.p_drawn is None and set(settings.estimator) & set(NEED_PROBABILITIES):
-            table = with_planned_probabilities(table, settings.split)
+            table = with_planned_probabilities(table, tuple(settings.split))
         table = with_implied_batches(table)
     assignment = Assignment(table)
     grouping = find_grouping(assignment)

@@ -1,7 +1,5 @@
 """The experiment over time, for plots. Sizes are bounded, whatever the number of rows and arms."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, largest
@@ -49,7 +47,7 @@ def _by_batch(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats]
     assignment, settings = sample.assignment, context.settings
     if not settings.sequential:
         looks = max(settings.planned_batches or 0, assignment.batches)
-        settings = replace(settings, sequential=True, planned_units=None, planned_batches=looks)
+        settings = settings.replace(sequential=True, planned_units=None, planned_batches=looks)
     fit = batched_at(sample, context._replace(settings=settings), assignment.look_of_batch, slice(None))
     radius = interval_of(fit, assignment, settings, settings.alpha).radius
     return np.bincount(assignment.look_of_batch, assignment.batch_sizes).cumsum(), fit.effect.estimate, radius
