@@ -3,7 +3,7 @@
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.policies.problem import Beliefs
+from neyman_cli.policies.beliefs import Beliefs
 from neyman_cli.policies.quadrature import Integral
 
 PANEL_WIDTH = 1.5

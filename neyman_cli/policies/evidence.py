@@ -1,15 +1,52 @@
-"""Outcomes, unit by unit or summarised, as the cells that policies read."""
+"""Tables of outcomes and beliefs, as policies read them: on one list of arms, and in working units."""
 
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, is_binary
-from neyman_cli.core.errors import NeymanError
-from neyman_cli.model.data import ArmSummary, BeliefTable, Log
-from neyman_cli.policies.history import Cells, History
-from neyman_cli.policies.problem import Beliefs
-from neyman_cli.policies.scale import MAX_RATIO, Scale
+from neyman_cli.core.errors import NeymanError, check_range, listing
+from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes
+from neyman_cli.policies.beliefs import Beliefs, Cells, History
+from neyman_cli.tables.arms import MAX_ARMS
+
+MAX_RATIO = 1e25  # between the figures of one set of beliefs
+
+
+class Scale(NamedTuple):
+    """Working units: outcomes near 0 with a spread near 1, where higher is better."""
+
+    origin: float
+    unit: float  # negative where lower outcomes are better
+
+    @classmethod
+    def of(cls, values: Floats, spread: float, minimize: bool, binary: bool = False) -> "Scale":
+        """A scale that suits the values and a spread beside them. Outcomes that are 0 or 1 stay so."""
+        sign = -1.0 if minimize else 1.0
+        if binary or not len(values):
+            return cls(float(minimize), sign)
+        origin = float(values[0])
+        return cls(origin, sign * (spread or max(float(values.max()) - origin, origin - float(values.min())) or 1.0))
+
+    def to_work(self, outcomes: Any) -> Any:
+        return (outcomes - self.origin) / self.unit
+
+    def from_work(self, values: Any) -> Any:
+        return self.origin + self.unit * values
+
+    def beliefs(self, mean: Floats, sd: Floats, noise_sd: Floats) -> Beliefs:
+        """One row of beliefs, in working units."""
+        with np.errstate(over="ignore"):
+            mean, sd, noise_sd = self.to_work(mean), sd / abs(self.unit), noise_sd / abs(self.unit)
+        if not max(np.abs(mean).max(), sd.max(), noise_sd.max()) <= MAX_RATIO or noise_sd.min() < 1 / MAX_RATIO:
+            raise NeymanError(
+                f"The beliefs differ in size by more than {MAX_RATIO:g} times. Give them all in one unit."
+            )
+        return Beliefs(mean[None], sd[None] ** 2, noise_sd[None] ** 2)
+
 
 MAX_CELLS = 5_000_000  # batches x arms
 
@@ -83,4 +120,55 @@ def _check_size(batches: int, arms: int) -> None:
     if batches * arms > MAX_CELLS:
         raise NeymanError(
             f"{batches:,} batches of {arms:,} arms are more than {MAX_CELLS:,} cells. Name a coarser --batch column."
+        )
+
+
+def arm_names(
+    asked: int | Sequence[str], table: Log | ArmSummary | None, prior: BeliefTable | None
+) -> tuple[tuple[str, ...], BeliefTable | None]:
+    """All the arms, and the prior in their order."""
+    names = _asked_names(asked) if asked else prior.arms if prior else table.arms if table else ()
+    if table:
+        _refuse_unknown(table.arms, table.source, names, "--arms" if asked or not prior else prior.source)
+    if len(names) < 2:
+        raise NeymanError(f"There is only the arm {listing(names)}. Name all the arms with --arms, as in --arms a,b.")
+    return names, prior and in_order(prior, names, "--arms")
+
+
+def in_order(prior: BeliefTable, names: Sequence[str], source: str) -> BeliefTable:
+    """The beliefs about exactly the arms that `source` names."""
+    _refuse_unknown(names, source, prior.arms, prior.source)
+    _refuse_unknown(prior.arms, prior.source, names, source)
+    order = np.argsort(places(prior, names))
+    return replace(prior, arms=tuple(names), mean=prior.mean[order], sd=prior.sd[order], noise_sd=prior.noise_sd[order])
+
+
+def places(table: Log | ArmSummary | PotentialOutcomes | BeliefTable, names: Sequence[str]) -> Ints:
+    """Where each of the table's arms stands among `names`."""
+    place = {name: index for index, name in enumerate(names)}
+    return np.array([place[name] for name in table.arms], dtype=np.int64)
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    check_range("The number of --arms", count, 2, MAX_ARMS)
+    return tuple(str(number) for number in range(1, count + 1))
+
+
+def _asked_names(asked: int | Sequence[str]) -> tuple[str, ...]:
+    if isinstance(asked, int):
+        return numbered(asked)
+    names = tuple(str(name).strip() for name in (asked.split(",") if isinstance(asked, str) else asked))
+    if len(names) == 1 and names[0].isdecimal() and len(names[0]) < 20:
+        return numbered(int(names[0]))
+    check_range("The number of --arms", len(names), 2, MAX_ARMS)
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise NeymanError(f"--arms names {listing(repeated)} more than once. Name each arm once.")
+    return names
+
+
+def _refuse_unknown(names: Sequence[str], source: str, known: Sequence[str], known_source: str) -> None:
+    if unknown := sorted(set(names) - set(known)):
+        raise NeymanError(
+            f"Unknown arm {listing(map(repr, unknown))}: {source} has it, but {known_source} has only "
+            f"{listing(known)}. Check the spelling, or add it there."
         )

@@ -2,9 +2,8 @@
 
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.compiling import compile_kernel
-from neyman_cli.policies import beta_quadrature, quadrature, solver
-from neyman_cli.policies.beta_quadrature import beta_chances
-from neyman_cli.policies.quadrature import Integral, expected_top
+from neyman_cli.policies import quadrature, solver
+from neyman_cli.policies.quadrature import Integral, beta_chances, expected_top
 from neyman_cli.policies.solver import Task, search
 
 
@@ -27,5 +26,5 @@ def _plans(states: Floats, floor: float, integral: Integral, room: Floats, roots
 
 
 fill_chances = compile_kernel(_chances, [quadrature])
-fill_beta_chances = compile_kernel(_beta_chances, [quadrature, beta_quadrature])
+fill_beta_chances = compile_kernel(_beta_chances, [quadrature])
 fill_plans = compile_kernel(_plans, [quadrature, solver])

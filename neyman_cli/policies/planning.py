@@ -3,8 +3,9 @@
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.policies.beliefs import Beliefs, tiebroken_mean
 from neyman_cli.policies.chances import challengers
-from neyman_cli.policies.problem import Beliefs, Decision, tiebroken_mean
+from neyman_cli.policies.problem import Decision
 from neyman_cli.policies.quadrature import Integral
 
 FARTHEST = 4.0  # in sds; past it the gain from any split drowns in the quadrature's error

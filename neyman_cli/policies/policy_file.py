@@ -9,9 +9,7 @@ import numpy as np
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.policies.network import SHAPES, Weights
-from neyman_cli.policies.objectives import Objective
-from neyman_cli.policies.problem import Problem
-from neyman_cli.policies.schedule import check_sizes, describe_plan
+from neyman_cli.policies.problem import Objective, Problem, check_sizes, describe_plan
 
 FORMAT, VERSION = "neyman-policy", 1
 MAX_POLICY_BYTES = 2**20
@@ -61,11 +59,15 @@ def load(path: str) -> Trained:
             content = file.read(MAX_POLICY_BYTES + 1)
     except (OSError, ValueError) as error:
         raise NeymanError(f"Cannot read the policy {path}: {getattr(error, 'strerror', error)}.") from None
+    return parse(content, path)
+
+
+def parse(content: bytes | str, path: str) -> Trained:
     try:
         stored = json.loads(content if len(content) <= MAX_POLICY_BYTES else b"")
         version = stored["version"] if stored["format"] == FORMAT else None
         if version == VERSION:
-            return _parse(stored)
+            return _trained(stored)
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         version = None
     if isinstance(version, int) and version > VERSION:
@@ -73,7 +75,7 @@ def load(path: str) -> Trained:
     raise NeymanError(f"{path} is damaged, or is not a policy. Make one with `neyman train`.")
 
 
-def _parse(stored: dict[str, Any]) -> Trained:
+def _trained(stored: dict[str, Any]) -> Trained:
     problem = stored["problem"]
     weights = [np.array(part, dtype=float) for part in stored["weights"]]
     signal = np.array(problem["prior_over_noise_variance"], dtype=float)

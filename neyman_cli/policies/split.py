@@ -1,6 +1,7 @@
-"""From evidence to shares, by the same steps that the simulator takes."""
+"""From evidence to the next batch's shares and units, by the same steps that the simulator takes."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,10 @@ from neyman_cli.core.seeds import check_seed
 from neyman_cli.model.data import BeliefTable
 from neyman_cli.policies.beliefs import Posterior, update
 from neyman_cli.policies.evidence import Evidence, Frame, from_units
-from neyman_cli.policies.objectives import parse_objective
-from neyman_cli.policies.problem import Problem
-from neyman_cli.policies.registry import DEFAULT_POLICY, Policy, configure_policy
+from neyman_cli.policies.policy import Policy
+from neyman_cli.policies.policy_file import Trained
+from neyman_cli.policies.problem import Problem, parse_objective
+from neyman_cli.policies.registry import DEFAULT_POLICY, configure_policy
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Request:
     minimize: bool = False
     seed: int = 0  # only breaks ties
     prior: BeliefTable | None = None  # in the order of `arms`
+    trained: Trained | None = None  # for pg, in place of its file
 
     @property
     def frame(self) -> Frame:
@@ -40,9 +43,8 @@ class Request:
         check_seed(self.seed)
         arms, sizes = len(self.arms), tuple(self.batch_sizes)
         objective = parse_objective(self.objective, arms)
-        return configure_policy(
-            self.policy, Problem(arms, sizes, self.floor, objective, evidence.prior, evidence.binary)
-        )
+        problem = Problem(arms, sizes, self.floor, objective, evidence.prior, evidence.binary)
+        return configure_policy(self.policy, problem, trained=self.trained)
 
 
 def check_request(request: Request) -> None:
@@ -62,4 +64,19 @@ def next_shares(request: Request, arm: Ints, batch: Ints, outcome: Floats, batch
 def decide(request: Request, evidence: Evidence) -> tuple[Floats, Posterior]:
     policy = request.configure(evidence)
     posterior = update(evidence.prior, evidence.history)
-    return policy.shares(evidence.history, posterior, policy.problem.batch_sizes, request.ties[None])[0], posterior
+    return policy.split(evidence.history, posterior, policy.problem.batch_sizes, request.ties[None])[0], posterior
+
+
+def whole_units(shares: Floats, size: int, floor: float, ties: Floats) -> Ints:
+    """The largest remainders round up. The floor holds for the units too, if the batch is large enough for that."""
+    exact = shares * size
+    least = math.ceil(floor * size * (1 - 1e-12))
+    if least * len(shares) > size:
+        least -= 1
+    units = np.maximum(np.floor(exact), least).astype(np.int64)
+    wanted = exact + 1e-9 * ties
+    missing = size - int(units.sum())
+    units[np.argsort(units - wanted)[: max(missing, 0)]] += 1
+    for _ in range(-missing):
+        units[np.where(units > least, units - wanted, -np.inf).argmax()] -= 1
+    return units

@@ -6,7 +6,7 @@ from scipy import stats
 
 from neyman_cli import allocate
 from neyman_cli.policies.registry import POLICIES
-from neyman_cli.policies.rounding import whole_units
+from neyman_cli.policies.split import whole_units
 
 from command_line import SAMPLES, error_of, json_of, save_columns
 

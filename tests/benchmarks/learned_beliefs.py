@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman_cli.policies.history import Cells
-from neyman_cli.policies.problem import Beliefs, Problem
+from neyman_cli.policies.beliefs import Beliefs, Cells
+from neyman_cli.policies.problem import Problem
 from neyman_cli.policies.registry import configure_policy
 from neyman_cli.simulation.best_arm.comparison import run_policies
 from neyman_cli.simulation.best_arm.experiments import Experiments
-from neyman_cli.simulation.best_arm.pools import standard_pool
-from neyman_cli.simulation.best_arm.worlds import Binary, Means, Resampled
+from neyman_cli.simulation.best_arm.worlds import Binary, Means, Resampled, standard_pool
 from neyman_cli.simulation.chunks import Runs
 
 BATCHES = 5

@@ -12,8 +12,8 @@ from scipy.optimize import minimize
 
 from neyman_cli.core.compiling import compile_kernel
 from neyman_cli.policies import quadrature
+from neyman_cli.policies.beliefs import Beliefs
 from neyman_cli.policies.planning import best_split
-from neyman_cli.policies.problem import Beliefs
 from neyman_cli.policies.quadrature import Integral, expected_top
 
 BATCHES, BATCH_SIZE = 10, 100

@@ -3,9 +3,9 @@ import pytest
 from pytest import approx
 from scipy import integrate, stats
 
+from neyman_cli.policies.beliefs import Beliefs
 from neyman_cli.policies.chances import chance_of_best
 from neyman_cli.policies.kernels import fill_beta_chances
-from neyman_cli.policies.problem import Beliefs
 from neyman_cli.policies.quadrature import Integral, expected_top
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from neyman_cli.policies.beliefs import Beliefs
 from neyman_cli.policies.chances import chance_of_best
 from neyman_cli.policies.planning import best_split
-from neyman_cli.policies.problem import Beliefs
 
 from rho_solver import gain_and_slope, shortfalls, states
 

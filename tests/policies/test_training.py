@@ -6,9 +6,9 @@ from pytest import approx
 
 from neyman_cli import train
 from neyman_cli.policies import network
-from neyman_cli.policies.objectives import Objective
-from neyman_cli.policies.problem import Beliefs, Problem
-from neyman_cli.policies.training import value_and_gradient
+from neyman_cli.policies.beliefs import Beliefs
+from neyman_cli.policies.network import value_and_gradient
+from neyman_cli.policies.problem import Objective, Problem
 
 from command_line import error_of
 

@@ -3,7 +3,7 @@
 from neyman_cli.reporting.chart import Bars, Chart, Intervals, Point
 from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.reporting.figures import count, number, percent
-from neyman_cli.results.result import Result, Row
+from neyman_cli.results.allocate import AllocateResult, AllocationRow
 
 NAMED_ARMS = 4
 HEADLINE = Table("Shares of the next batch", ["Arm"], [])
@@ -15,39 +15,39 @@ BELIEFS = {
 }
 
 
-def describe(result: Result) -> Document:
-    rows, state, options = result["allocation"], result["state"], result.options
-    sizes = state["batch_sizes"]
+def describe(result: AllocateResult) -> Document:
+    rows, state, options = result.allocation, result.state, result.asked
+    sizes = state.batch_sizes
     left = "the last batch" if len(sizes) == 1 else f"{len(sizes):,} batches and {sum(sizes):,} units to go"
-    finding = [f"Of the next {sizes[0]:,} units, {_split(rows)} ({options['policy']}, with {left})."]
-    if state["beliefs"] != "none":
-        leader = max(rows, key=lambda row: row["p_best"])
-        best = "the lowest mean" if options["minimize"] else "the highest mean"
-        finding.append(f"'{leader['arm']}' is likeliest to have {best}, with probability {_chance(leader['p_best'])}.")
-    if idle := sum(not row["units"] for row in rows):
+    finding = [f"Of the next {sizes[0]:,} units, {_split(rows)} ({options.policy}, with {left})."]
+    if state.beliefs != "none":
+        leader = max(rows, key=lambda row: row.p_best)
+        best = "the lowest mean" if options.minimize else "the highest mean"
+        finding.append(f"'{leader.arm}' is likeliest to have {best}, with probability {_chance(leader.p_best)}.")
+    if idle := sum(not row.units for row in rows):
         arms = "1 arm gets" if idle == 1 else f"{idle:,} arms get"
         finding.append(f"{arms} no units in this batch. A --floor keeps every arm running.")
     return Document(
         title="The next batch",
         finding=finding,
         tables=[_table(rows)],
-        method=[f"{BELIEFS[state['beliefs']]} Probabilities come from quadrature, and the seed only breaks ties."],
+        method=[f"{BELIEFS[state.beliefs]} Probabilities come from quadrature, and the seed only breaks ties."],
     )
 
 
-def headline(result: Result) -> dict[str, Figure]:
-    return {row["arm"]: percent(row["share"]) for row in result.rows}
+def headline(result: AllocateResult) -> dict[str, Figure]:
+    return {row.arm: percent(row.share) for row in result.allocation}
 
 
-def _split(rows: list[Row]) -> str:
-    served = sorted((row for row in rows if row["units"]), key=lambda row: -row["units"])
-    if len(served) > 2 and served[0]["units"] - served[-1]["units"] <= 1:
-        about = "" if served[0]["units"] == served[-1]["units"] else "about "
-        return f"send {about}{served[0]['units']:,} to each of {len(served):,} arms"
+def _split(rows: list[AllocationRow]) -> str:
+    served = sorted((row for row in rows if row.units), key=lambda row: -row.units)
+    if len(served) > 2 and served[0].units - served[-1].units <= 1:
+        about = "" if served[0].units == served[-1].units else "about "
+        return f"send {about}{served[0].units:,} to each of {len(served):,} arms"
     named = served if len(served) <= NAMED_ARMS + 1 else served[:NAMED_ARMS]
-    parts = [f"{row['units']:,} to '{row['arm']}'" for row in named]
+    parts = [f"{row.units:,} to '{row.arm}'" for row in named]
     if rest := served[len(named) :]:
-        parts.append(f"{sum(row['units'] for row in rest):,} to {len(rest):,} other arms")
+        parts.append(f"{sum(row.units for row in rest):,} to {len(rest):,} other arms")
     return "send " + " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
@@ -55,19 +55,19 @@ def _chance(probability: float) -> str:
     return "over 99%" if probability > 0.99 else percent(probability, 0)
 
 
-def _table(rows: list[Row]) -> Table:
-    top_k = "p_top_k" in rows[0]
-    error = min((row["sd"] for row in rows if row["sd"]), default=None)
+def _table(rows: list[AllocationRow]) -> Table:
+    top_k = rows[0].p_top_k is not None
+    error = min((row.sd for row in rows if row.sd), default=None)
     cells = [
         [
-            row["arm"],
-            percent(row["share"]),
-            count(row["units"]),
-            count(row["n"]),
-            number(row["mean"], error),
-            number(row["sd"], error),
-            percent(row["p_best"]),
-            *([percent(row["p_top_k"])] if top_k else []),
+            row.arm,
+            percent(row.share),
+            count(row.units),
+            count(row.n),
+            number(row.mean, error),
+            number(row.sd, error),
+            percent(row.p_best),
+            *([percent(row.p_top_k)] if top_k else []),
         ]
         for row in rows
     ]
@@ -75,19 +75,19 @@ def _table(rows: list[Row]) -> Table:
     return Table("Allocation", headers, cells, "Mean and sd describe the belief about each arm's true mean.")
 
 
-def charts(result: Result) -> list[Chart]:
+def charts(result: AllocateResult) -> list[Chart]:
     split = Bars(
-        title=f"The next {result['state']['batch_sizes'][0]:,} units, under {result.options['policy']}",
+        title=f"The next {result.state.batch_sizes[0]:,} units, under {result.asked.policy}",
         x_label="Share of the batch",
-        points=[Point(row["arm"], row["share"]) for row in result.rows],
+        points=[Point(row.arm, row.share) for row in result.allocation],
         percent=True,
     )
-    if result["state"]["beliefs"] == "none":
+    if result.state.beliefs == "none":
         return [split]
     beliefs = Intervals(
         title="Beliefs about each arm",
         caption="Bars span two standard deviations each way. They guide the split, and are not estimates to report.",
-        x_label=f"Mean {(result.options.get('outcome') or ['outcome'])[0]}",
-        points=[Point.around(row["arm"], row["mean"], row["sd"]) for row in result.rows],
+        x_label=f"Mean {(result.asked.outcome or ['outcome'])[0]}",
+        points=[Point.around(row.arm, row.mean or 0, row.sd or 0) for row in result.allocation],
     )
     return [split, beliefs]

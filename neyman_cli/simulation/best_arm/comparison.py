@@ -4,21 +4,26 @@ from collections.abc import Sequence
 from functools import reduce
 from statistics import fmean
 
+import numpy as np
+from msgspec.structs import replace
+
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.files import Destination
+from neyman_cli.core.seeds import generator
 from neyman_cli.core.sources import Data, source_name
-from neyman_cli.policies.problem import Problem
-from neyman_cli.policies.registry import DEFAULT_POLICY, Policy, configure_policy
-from neyman_cli.policies.schedule import batch_plan, describe_plan, plan_options
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result
+from neyman_cli.policies.beliefs import Cells, History, update
+from neyman_cli.policies.policy import Policy
+from neyman_cli.policies.problem import Problem, batch_plan, describe_plan, plan_options
+from neyman_cli.policies.registry import DEFAULT_POLICY, configure_policy
+from neyman_cli.policies.split import Request
+from neyman_cli.results.best_arm import BestArmResult
 from neyman_cli.simulation.best_arm import settings
 from neyman_cli.simulation.best_arm.experiments import Experiments, Tally
-from neyman_cli.simulation.best_arm.one_log import check_log_size, write_log
-from neyman_cli.simulation.best_arm.settings import Table
+from neyman_cli.simulation.best_arm.settings import Setting, Table
 from neyman_cli.simulation.best_arm.summary import summarise
 from neyman_cli.simulation.chunks import Runs
 from neyman_cli.tables.experiments import read_beliefs
+from neyman_cli.tables.writing import log_columns, write_table
 
 USUAL_POLICIES = ("uniform", "elimination", "thompson", "top-two", "rho", DEFAULT_POLICY)
 MAX_POLICIES = 30
@@ -43,7 +48,7 @@ def simulate_best_arm(
     noise_var: float | None = None,
     minimize: bool = False,
     log_out: Destination | None = None,
-) -> Result:
+) -> BestArmResult:
     """Compare batch policies with uniform shares, on common random numbers."""
     settings.check_sources(scenario, table is not None or beliefs is not None, arms, noise_var)
     sizes = batch_plan(batches, batch_size, batch_sizes, settings.usual_plan(table))
@@ -81,7 +86,7 @@ def simulate_best_arm(
         "reps": reps,
         "seed": runs.seed,
     }
-    return loose("simulate", options, summarise(tally, policies, setting), notes)
+    return replace(summarise(tally, policies, setting), options=options, notes=notes)
 
 
 def run_policies(experiments: Experiments, runs: Runs, reps: int) -> Tally:
@@ -106,3 +111,33 @@ def _configure(texts: Sequence[str], problem: Problem) -> list[Policy]:
 def usual_reps(policies: int, problem: Problem) -> int:
     affordable = USUAL_CELLS / (policies * len(problem.batch_sizes) * (problem.arms + 10))
     return next((reps for reps in (10_000, 5000, 2000, 1000, 500, 200) if reps <= affordable), 100)
+
+
+MAX_LOG_CELLS = 100_000_000  # units x columns
+
+
+def check_log_size(problem: Problem) -> None:
+    units = sum(problem.batch_sizes)
+    if units * (problem.arms + 4) > MAX_LOG_CELLS:
+        raise NeymanError(
+            f"A log of {units:,} units and {problem.arms:,} arms has more than {MAX_LOG_CELLS:,} cells. "
+            "Use smaller batches, or leave out --log-out."
+        )
+
+
+def write_log(destination: Destination, policy: Policy, setting: Setting, seed: int) -> None:
+    """One more run, unit by unit. Ties are broken as in `allocate`, which so gives the same shares from this log."""
+    rng, problem = generator(seed, "logged run"), policy.problem
+    sizes, ties = problem.batch_sizes, Request(setting.arms, problem.batch_sizes, seed=seed).ties[None]
+    truth, history = setting.means.draw(rng, 1)[0], History(1, problem.arms, len(sizes))
+    arms, outcomes, splits = [], [], []
+    for index, size in enumerate(sizes):
+        splits.append(policy.split(history, update(problem.prior, history), sizes[index:], ties)[0])
+        arms.append(rng.choice(problem.arms, size, p=splits[-1]))
+        outcomes.append(setting.noise.outcomes(rng, arms[-1], truth))
+        history.add(Cells.of_units(arms[-1], outcomes[-1], (1, problem.arms)))
+    batch = np.repeat(np.arange(len(sizes)), sizes)
+    outcome = setting.scale.from_work(np.concatenate(outcomes)) + 0.0  # which turns -0.0 into 0.0
+    write_table(
+        destination, log_columns(setting.arms, np.concatenate(arms), outcome, np.array(splits)[batch], batch + 1)
+    )

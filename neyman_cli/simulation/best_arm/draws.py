@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman_cli.simulation.streams import uniform, uniform_pair
+from neyman_cli.core.streams import uniform, uniform_pair
 
 EXACT_VARIANCE = 30.0  # the largest variance of a binomial that is inverted term by term
 

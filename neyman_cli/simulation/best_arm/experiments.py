@@ -7,13 +7,11 @@ import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.seeds import generator
-from neyman_cli.policies.beliefs import update
-from neyman_cli.policies.history import History
-from neyman_cli.policies.problem import tiebroken_mean
-from neyman_cli.policies.registry import Policy
+from neyman_cli.core.streams import child_key, run_keys, uniform
+from neyman_cli.policies.beliefs import History, tiebroken_mean, update
+from neyman_cli.policies.policy import Policy
 from neyman_cli.simulation.best_arm.worlds import TIES, Batch, Means, Noise
 from neyman_cli.simulation.moments import Moments
-from neyman_cli.simulation.streams import child_key, run_keys, uniform
 
 
 class Tally(NamedTuple):
@@ -64,7 +62,7 @@ class Experiments:
         posterior = update(problem.prior, history)
         regret, all_shares = np.empty((len(sizes), runs)), np.empty((len(sizes), arms))
         for index, size in enumerate(sizes):
-            shares = policy.shares(history, posterior, sizes[index:], ties)
+            shares = policy.split(history, posterior, sizes[index:], ties)
             history.add(self.noise.cells(Batch(keys, index, size, shares, truth, history.units)))
             posterior = update(problem.prior, history)
             picks = np.argpartition(tiebroken_mean(posterior.beliefs, ties), -k, axis=1)[:, -k:]

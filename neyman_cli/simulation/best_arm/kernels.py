@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
+from neyman_cli.core import streams
 from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.compiling import compile_kernel
-from neyman_cli.simulation import streams
+from neyman_cli.core.streams import child_key, uniform
 from neyman_cli.simulation.best_arm import draws
 from neyman_cli.simulation.best_arm.draws import binomial, normal
-from neyman_cli.simulation.best_arm.pools import Pools
-from neyman_cli.simulation.streams import child_key, uniform
 
 ONE_BY_ONE = 256  # the largest cell whose outcomes are drawn singly
 
@@ -30,7 +29,7 @@ def _successes(keys: Ints, counts: Floats, rates: Floats, successes: Floats) -> 
             successes[run, arm] = binomial(keys[run], arm, counts[run, arm], rates[run, arm])
 
 
-def _cells(keys: Ints, seen: Floats, counts: Floats, pools: Pools, cells: Floats) -> None:
+def _cells(keys: Ints, seen: Floats, counts: Floats, pools: tuple[Floats, Ints, Floats], cells: Floats) -> None:
     """Each cell's mean and sums of squares and fourth powers. With a single pool, all arms share it.
 
     An arm's outcomes come in one order under every policy, and `seen` is how far along it each arm is.

@@ -8,15 +8,11 @@ import numpy as np
 
 from neyman_cli.core.arrays import Floats, is_binary
 from neyman_cli.core.errors import NeymanError, check_choice, check_range, listing
-from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes
-from neyman_cli.model.dropped import left_out
-from neyman_cli.policies.arms import in_order, numbered
-from neyman_cli.policies.evidence import Frame, in_working_units, working_units
-from neyman_cli.policies.objectives import parse_objective
-from neyman_cli.policies.problem import Beliefs, Problem
-from neyman_cli.policies.scale import Scale
-from neyman_cli.simulation.best_arm.pools import Pools, standard_pool
-from neyman_cli.simulation.best_arm.worlds import Binary, Means, Noise, NormalLimit, Resampled
+from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes, left_out
+from neyman_cli.policies.beliefs import Beliefs
+from neyman_cli.policies.evidence import Frame, Scale, in_order, in_working_units, numbered, working_units
+from neyman_cli.policies.problem import Problem, parse_objective
+from neyman_cli.simulation.best_arm.worlds import Binary, Means, Noise, NormalLimit, Pools, Resampled, standard_pool
 
 SCENARIOS = ("gumbel", "bernoulli", "gaussian")
 SCENARIO_PLAN = 10, 100  # batches and their size, as in the paper

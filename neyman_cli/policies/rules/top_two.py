@@ -1,23 +1,31 @@
 """Top-two Thompson sampling: draw the best arm, and half of the time draw again among the others."""
 
-from typing import Any
-
 import numpy as np
 
 from neyman_cli.core.arrays import Floats
-from neyman_cli.core.specs import Parameter
+from neyman_cli.policies.beliefs import Beliefs
 from neyman_cli.policies.chances import challengers, chance_of_best
-from neyman_cli.policies.problem import Beliefs, Decision
-
-SUMMARY = "Thompson sampling that gives half of the units to challengers."
-EVIDENCE = "published"
-PARAMETERS: dict[str, Parameter] = {}
+from neyman_cli.policies.policy import Policy
+from neyman_cli.policies.problem import Decision
+from neyman_cli.policies.rules.thompson import OracleThompson
 
 RESOLUTION = 1e-7  # of the quadrature
 
 
-def shares(decision: Decision, settings: Any) -> Floats:
-    return top_two(chance_of_best(decision.beliefs), decision.beliefs)
+class TopTwo(Policy):
+    name = "top-two"
+    summary = "Thompson sampling that gives half of the units to challengers."
+
+    def shares(self, decision: Decision) -> Floats:
+        return top_two(chance_of_best(decision.beliefs), decision.beliefs)
+
+
+class OracleTopTwo(OracleThompson):
+    name = "oracle-top-two"
+    summary = "Top-two sampling on the exact Beta posterior, for 0/1 outcomes."
+
+    def shares(self, decision: Decision) -> Floats:
+        return top_two(super().shares(decision), decision.beliefs)
 
 
 def top_two(chances: Floats, beliefs: Beliefs) -> Floats:

@@ -1,0 +1,1 @@
+"""The batch policies, a file for each with its variants. `policies.registry` lists them."""

@@ -1,0 +1,65 @@
+"""The result of `simulate` for the best-arm goal."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from neyman_cli.results.result import Record, Result
+
+
+class BestArmAsked(Record):
+    reps: int
+    outcome: list[str] | None = None
+
+
+class PolicyRow(Record):
+    policy: str
+    simple_regret: float
+    simple_regret_se: float
+    vs_uniform: float | None  # None where uniform has no regret
+    vs_uniform_se: float | None
+    p_best: float
+    p_best_se: float
+    cumulative_regret: float
+    cumulative_regret_se: float
+    mixed_regret: float | None = None
+
+
+PolicyRows = Annotated[list[PolicyRow], Meta(min_length=1)]  # uniform first
+
+
+class PolicyChoice(Record):
+    policy: str
+    adapt: bool
+    level_with: list[str]
+
+
+class SimulatedSetting(Record):
+    truth: str  # where it comes from, in words
+    beliefs: Literal["given", "learned"]
+    batch_sizes: list[int]
+    picks: int
+    arms_by_rank: bool
+
+
+class TrueMean(Record):
+    arm: str
+    mean: float
+
+
+class BatchRow(Record):
+    policy: str
+    batch: int
+    units: int
+    simple_regret: float
+    simple_regret_se: float
+    shares: list[float]
+
+
+class BestArmResult(Result[BestArmAsked], kw_only=True):
+    command, main, asked_type = "simulate", "results", BestArmAsked
+    results: PolicyRows
+    recommendation: PolicyChoice
+    setting: SimulatedSetting
+    arms: list[TrueMean]
+    by_batch: list[BatchRow]
