@@ -2,27 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from neyman_cli.commands.command import command
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.core.sources import source_name, source_options
-from neyman_cli.model.data import ArmSummary, Log
-from neyman_cli.model.dropped import left_out
-from neyman_cli.model.periods import with_some_batches
+from neyman_cli.core.sources import Data
+from neyman_cli.model.data import ArmSummary, Log, left_out
+from neyman_cli.model.inferring import in_batches
 from neyman_cli.options.allocate import AllocateOptions
-from neyman_cli.policies.arms import arm_names, places
+from neyman_cli.options.groups import LogColumns, Reading
 from neyman_cli.policies.beliefs import Posterior
 from neyman_cli.policies.chances import chance_of_best
-from neyman_cli.policies.evidence import Evidence, from_table
-from neyman_cli.policies.objectives import parse_objective
-from neyman_cli.policies.rounding import whole_units
-from neyman_cli.policies.schedule import MAX_BATCH_SIZE, batch_plan, describe_plan, plan_options
-from neyman_cli.policies.split import Request, decide, no_evidence
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result, Row
+from neyman_cli.policies.evidence import Evidence, arm_names, from_table, places
+from neyman_cli.policies.problem import MAX_BATCH_SIZE, batch_plan, describe_plan, parse_objective, plan_options
+from neyman_cli.policies.split import Request, decide, no_evidence, whole_units
+from neyman_cli.results.allocate import AllocateResult, AllocateState, AllocationRow
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_beliefs, read_experiment
 
@@ -30,7 +27,7 @@ USUAL_BATCHES_LEFT, USUAL_BATCH_SIZE = 3, 1000
 
 
 @command(AllocateOptions)
-def allocate(options: AllocateOptions) -> Result:
+def allocate(options: AllocateOptions) -> AllocateResult:
     """Split the next batch among the arms, from a log, per-batch summaries, beliefs, or just the arms' names.
 
     Example:
@@ -38,16 +35,11 @@ def allocate(options: AllocateOptions) -> Result:
     """
     if options.data is None and options.beliefs is None and not options.arms:
         raise NeymanError("Name a log, a --beliefs file or, for a first batch, the --arms.")
-    columns = Columns(
-        options.arm, options.outcome or (), None, options.batch, options.control, options.p_treat, options.p_drawn
-    )
-    table = None if options.data is None else read_experiment(options.data, columns, (Log, ArmSummary), min_arms=1)
-    table = with_some_batches(table) if isinstance(table, Log) else table
+    table = None if options.data is None else read_outcomes(options.data, options, min_arms=1)
     prior = None if options.beliefs is None else read_beliefs(options.beliefs)
     names, prior = arm_names(options.arms, table, prior)
-    request = Request(
-        names, (), options.policy, options.floor, options.objective, options.minimize, options.seed, prior
-    )
+    floor = options.floor or 0.0
+    request = Request(names, (), options.policy, floor, options.objective, options.minimize, options.seed, prior)
     evidence = from_table(table, places(table, names), request.frame) if table else no_evidence(request)
     default = USUAL_BATCHES_LEFT, _usual_size(evidence)
     sizes = batch_plan(options.batches_left, options.batch_size, options.batch_sizes, default, "--batches-left")
@@ -58,27 +50,24 @@ def allocate(options: AllocateOptions) -> Result:
     notes += _data_notes(table, names, evidence, posterior) if table else []
     if not len(options.batch_sizes) and None in (options.batches_left, options.batch_size):
         notes.append(f"Assumed {describe_plan(sizes)} still to run. Set them with --batches-left and --batch-size.")
-    recorded = {
-        **source_options(options.data),
-        **{name: value for name, value in (table.columns if table else {}).items() if name != "unit"},
-        "policy": options.policy,
-        **plan_options(sizes, "batches_left"),
-        "floor": options.floor,
-        "objective": options.objective,
-        "beliefs": None if options.beliefs is None else source_name(options.beliefs),
-        "arms": list(names) if options.arms else None,
-        "minimize": options.minimize,
-        "seed": options.seed,
-    }
-    state = {
-        "batch_sizes": list(sizes),
-        "batches_seen": evidence.history.batches,
-        "units_seen": int(evidence.history.units.sum()),
-        "beliefs": "given" if prior else "learned" if posterior.informed[0] else "none",
-    }
-    return loose(
-        "allocate", recorded, {"allocation": _rows(request, evidence, shares, posterior), "state": state}, notes
+    recorded = recorded_options(options, table, "policy", "objective", "beliefs", "minimize", "seed")
+    recorded |= {**plan_options(sizes, "batches_left"), "floor": floor, "arms": list(names) if options.arms else None}
+    history, rows = evidence.history, _rows(request, evidence, shares, posterior)
+    kind: Any = "given" if prior else "learned" if posterior.informed[0] else "none"
+    state = AllocateState(list(sizes), history.batches, int(history.units.sum()), kind)
+    return AllocateResult(options=recorded, notes=notes, allocation=rows, state=state)
+
+
+def read_outcomes(data: Data, options: LogColumns, min_arms: int = 2) -> Log | ArmSummary:
+    columns = Columns(
+        options.arm, options.outcome or (), None, options.batch, options.control, options.p_treat, options.p_drawn
     )
+    return in_batches(read_experiment(data, columns, (Log, ArmSummary), min_arms))
+
+
+def recorded_options(options: LogColumns, table: Log | ArmSummary | None, *names: str) -> dict[str, Any]:
+    columns = {name: value for name, value in (table.columns if table else {}).items() if name != "unit"}
+    return options.recorded("data", *Reading.declared, *names) | columns
 
 
 def _usual_size(evidence: Evidence) -> int:
@@ -87,7 +76,7 @@ def _usual_size(evidence: Evidence) -> int:
     return min(int(sizes[sizes > 0][-1]), MAX_BATCH_SIZE) if sizes.any() else USUAL_BATCH_SIZE
 
 
-def _rows(request: Request, evidence: Evidence, shares: Floats, posterior: Posterior) -> list[Row]:
+def _rows(request: Request, evidence: Evidence, shares: Floats, posterior: Posterior) -> list[AllocationRow]:
     beliefs, scale, arms = posterior.beliefs, evidence.scale, len(shares)
     informed, k = posterior.informed[0], parse_objective(request.objective, arms).k
     unknown = np.full(arms, None)
@@ -103,7 +92,7 @@ def _rows(request: Request, evidence: Evidence, shares: Floats, posterior: Poste
     }
     if k > 1:
         columns["p_top_k"] = chance_of_best(beliefs, k)[0] if informed else np.full(arms, k / arms)
-    return [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]
+    return list(map(AllocationRow, *(column.tolist() for column in columns.values())))
 
 
 def _data_notes(table: Log | ArmSummary, names: Sequence[str], evidence: Evidence, posterior: Posterior) -> list[str]:

@@ -1,67 +1,48 @@
 """`train`: fit the `pg` policy to one problem, save it, and try it on fresh runs."""
 
-from statistics import fmean
-
 import numpy as np
+from msgspec.structs import asdict
 
+from neyman_cli.commands.allocate import read_outcomes, recorded_options
 from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.files import atomic_output
 from neyman_cli.core.progress import progress_bar
 from neyman_cli.core.seeds import generator
-from neyman_cli.core.sources import source_name, source_options
-from neyman_cli.model.data import ArmSummary, BeliefTable, Log
-from neyman_cli.model.dropped import left_out
-from neyman_cli.model.periods import with_some_batches
+from neyman_cli.model.data import ArmSummary, BeliefTable, Log, left_out
 from neyman_cli.options.train import TrainOptions
 from neyman_cli.policies.beliefs import update
 from neyman_cli.policies.evidence import Frame, from_table
+from neyman_cli.policies.network import fit
 from neyman_cli.policies.policy_file import Trained
-from neyman_cli.policies.registry import DEFAULT_POLICY, Policy, configure_policy
-from neyman_cli.policies.schedule import batch_plan, plan_options
-from neyman_cli.policies.training import fit
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result
+from neyman_cli.policies.problem import batch_plan, plan_options
+from neyman_cli.policies.registry import DEFAULT_POLICY, configure_policy
+from neyman_cli.results.train import TrainedSetting, TrainResult
 from neyman_cli.simulation.best_arm import settings
 from neyman_cli.simulation.best_arm.comparison import run_policies, usual_reps
 from neyman_cli.simulation.best_arm.experiments import Experiments
 from neyman_cli.simulation.best_arm.summary import summarise
 from neyman_cli.simulation.chunks import Runs
-from neyman_cli.tables.columns import Columns
-from neyman_cli.tables.experiments import read_beliefs, read_experiment
+from neyman_cli.tables.experiments import read_beliefs
 
 MAX_TRAINING_CELLS = 20_000  # batches x arms
 
 
 @command(TrainOptions)
-def train(options: TrainOptions) -> Result:
+def train(options: TrainOptions) -> TrainResult:
     """Train a policy for a scenario, for beliefs, or for arms like those of a log, and write it to `output`.
 
     Example:
         neyman.train(beliefs="beliefs.csv", batches=4, batch_size=400, output="policy.json")
     """
-    settings.check_sources(
-        options.scenario, options.data is not None or options.beliefs is not None, options.arms, options.noise_var
-    )
+    settings.check_sources(options, options.data is not None)
     if options.data is not None and options.beliefs is not None:
         raise NeymanError("A policy is trained on one prior. Give either a data file or --beliefs.")
-    table = (
-        None
-        if options.data is None
-        else read_experiment(
-            options.data, Columns(options.arm, options.outcome or (), None, options.batch), (Log, ArmSummary)
-        )
-    )
-    table = with_some_batches(table) if isinstance(table, Log) else table
+    table = None if options.data is None else read_outcomes(options.data, options)
     sizes = batch_plan(options.batches, options.batch_size, options.batch_sizes, settings.usual_plan(table))
     prior = _prior_of(table) if table else None if options.beliefs is None else read_beliefs(options.beliefs)
-    if prior:
-        setting = settings.from_beliefs(prior, options.minimize)
-    else:
-        setting = settings.from_scenario(
-            str(options.scenario), options.arms, options.noise_var, fmean(sizes), options.minimize
-        )
-    problem = setting.problem(sizes, options.floor, options.objective)
+    setting = settings.choose(options, None, prior, sizes, options.minimize)
+    problem = setting.problem(sizes, options)
     if problem.arms * len(sizes) > MAX_TRAINING_CELLS:
         raise NeymanError(f"To train, batches times arms can be at most {MAX_TRAINING_CELLS:,}. Use rho-plus instead.")
 
@@ -69,27 +50,19 @@ def train(options: TrainOptions) -> Result:
         trained = Trained.of(fit(problem, options.steps, generator(options.seed, "training"), advance), problem)
         draft.write_text(trained.to_json(), encoding="utf-8")
     policies = [configure_policy(name, problem) for name in ("uniform", "thompson", DEFAULT_POLICY)]
-    policies.append(Policy(f"pg:file={options.output}", "pg", trained, problem))
+    policies.append(configure_policy("pg", problem, trained=trained))
+    policies[-1].text = f"pg:file={options.output}"
     reps = usual_reps(len(policies), problem)
-    summary = summarise(
-        run_policies(Experiments(policies, setting.means, setting.noise, options.seed), Runs(), reps), policies, setting
+    tally = run_policies(Experiments(policies, setting.means, setting.noise, options.seed), Runs(), reps)
+    tried = summarise(tally, policies, setting)
+    recorded = recorded_options(options, table, "output", "beliefs", "objective", "minimize", "steps", "seed")
+    return TrainResult(
+        options={**recorded, **setting.options, **plan_options(sizes), "floor": problem.floor},
+        notes=prior.notes if prior else [],
+        results=tried.results,
+        recommendation=tried.recommendation,
+        setting=TrainedSetting(**asdict(tried.setting), arms=problem.arms, reps=reps),
     )
-    recorded = {
-        **source_options(options.data),
-        **{name: table.columns.get(name) for name in ("arm", "outcome", "batch") if table},
-        "output": str(options.output),
-        **setting.options,
-        "beliefs": None if options.beliefs is None else source_name(options.beliefs),
-        **plan_options(sizes),
-        "floor": options.floor,
-        "objective": options.objective,
-        "minimize": options.minimize,
-        "steps": options.steps,
-        "seed": options.seed,
-    }
-    sections = {name: summary[name] for name in ("results", "recommendation")}
-    sections["setting"] = {**summary["setting"], "arms": problem.arms, "reps": reps}
-    return loose("train", recorded, sections, prior.notes if prior else [])
 
 
 def _prior_of(table: Log | ArmSummary) -> BeliefTable:

@@ -3,9 +3,10 @@ from collections.abc import Sequence
 from neyman_cli.core.options import argument, option
 from neyman_cli.core.sources import Data
 from neyman_cli.options import groups
+from neyman_cli.options.best_arm import Searching
 
 
-class AllocateOptions(groups.BatchPlan, groups.LogColumns, groups.Direction, groups.Seeded, groups.Saving):
+class AllocateOptions(Searching, groups.LogColumns, groups.Direction, groups.Seeded, groups.Saving):
     """Split the next batch among the arms, to find the best one.
 
     Examples:
@@ -17,7 +18,4 @@ class AllocateOptions(groups.BatchPlan, groups.LogColumns, groups.Direction, gro
     data: Data | None = argument(f"A log or per-batch summaries so far. {groups.STANDARD_INPUT}", "LOG", default=None)
     policy: str = option("A policy from `neyman methods`.", "NAME", default="rho-plus")
     batches_left: int | None = option("Batches still to run, the next one included.", default=None, panel="Batches")
-    beliefs: Data | None = option("The prior; with no log, the beliefs now.", "FILE", default=None)
     arms: int | Sequence[str] = option("All the arms, new ones included, or their number.", "A,B", default=())
-    floor: float = option("The least share of any arm.", "SHARE", default=0.0)
-    objective: str = option("An objective from `neyman methods`.", "NAME", default="simple")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from statistics import fmean
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.files import Destination
 from neyman_cli.core.seeds import generator
-from neyman_cli.core.sources import Data, source_name
+from neyman_cli.options.simulate import SimulateOptions
 from neyman_cli.policies.beliefs import Cells, History, update
 from neyman_cli.policies.policy import Policy
 from neyman_cli.policies.problem import Problem, batch_plan, describe_plan, plan_options
@@ -32,61 +31,30 @@ CELLS_PER_CHUNK = 100_000
 USUAL_CELLS = 4_000_000  # runs x policies x batches x (arms + 10): a few seconds' work
 
 
-def simulate_best_arm(
-    table: Table | None,
-    runs: Runs,
-    *,
-    policy: Sequence[str] = (),
-    batches: int | None = None,
-    batch_size: int | None = None,
-    batch_sizes: Sequence[int] = (),
-    floor: float | None = None,
-    objective: str | None = None,
-    beliefs: Data | None = None,
-    scenario: str | None = None,
-    arms: int | None = None,
-    noise_var: float | None = None,
-    minimize: bool = False,
-    log_out: Destination | None = None,
-) -> BestArmResult:
+def simulate_best_arm(table: Table | None, runs: Runs, options: SimulateOptions) -> BestArmResult:
     """Compare batch policies with uniform shares, on common random numbers."""
-    settings.check_sources(scenario, table is not None or beliefs is not None, arms, noise_var)
-    sizes = batch_plan(batches, batch_size, batch_sizes, settings.usual_plan(table))
-    prior = None if beliefs is None else read_beliefs(beliefs)
-    if scenario is not None:
-        setting = settings.from_scenario(scenario, arms, noise_var, fmean(sizes), minimize)
-    elif table is not None:
-        setting = settings.from_table(table, prior, minimize)
-    else:
-        assert prior is not None
-        setting = settings.from_beliefs(prior, minimize)
-    problem = setting.problem(sizes, floor, objective)
-    policies = _configure(policy or USUAL_POLICIES, problem)
-    if log_out is not None:
+    settings.check_sources(options, table is not None)
+    sizes = batch_plan(options.batches, options.batch_size, options.batch_sizes, settings.usual_plan(table))
+    prior = None if options.beliefs is None else read_beliefs(options.beliefs)
+    setting = settings.choose(options, table, prior, sizes, options.minimize)
+    problem = setting.problem(sizes, options)
+    policies = _configure(options.policy or USUAL_POLICIES, problem)
+    if options.log_out is not None:
         check_log_size(problem)
 
     reps = runs.reps or usual_reps(len(policies), problem)
     tally = run_policies(Experiments(policies, setting.means, setting.noise, runs.seed), runs, reps)
     notes = [*(prior.notes if prior else []), *setting.notes]
-    if scenario is None and not batch_sizes and None in (batches, batch_size):
+    if options.scenario is None and not options.batch_sizes and None in (options.batches, options.batch_size):
         notes.append(f"Assumed {describe_plan(sizes)}. Set them with --batches and --batch-size.")
-    if log_out is not None:
-        logged = configure_policy(policy[0] if policy else DEFAULT_POLICY, problem)
-        write_log(log_out, logged, setting, runs.seed)
-        notes.append(f"{log_out} holds one run of {logged.text}.")
-    options = {
-        "goal": "best-arm",
-        "policy": [each.text for each in policies],
-        **setting.options,
-        **plan_options(sizes),
-        "floor": problem.floor,
-        "objective": objective or "simple",
-        "beliefs": None if beliefs is None else source_name(beliefs),
-        "minimize": minimize,
-        "reps": reps,
-        "seed": runs.seed,
-    }
-    return replace(summarise(tally, policies, setting), options=options, notes=notes)
+    if options.log_out is not None:
+        logged = configure_policy(options.policy[0] if options.policy else DEFAULT_POLICY, problem)
+        write_log(options.log_out, logged, setting, runs.seed)
+        notes.append(f"{options.log_out} holds one run of {logged.text}.")
+    recorded = {"goal": "best-arm", "policy": [each.text for each in policies], **setting.options}
+    recorded |= {**plan_options(sizes), "floor": problem.floor, "reps": reps}
+    recorded |= options.recorded("objective", "beliefs", "minimize", "seed")
+    return replace(summarise(tally, policies, setting), options=recorded, notes=notes)
 
 
 def run_policies(experiments: Experiments, runs: Runs, reps: int) -> Tally:

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, is_binary
-from neyman_cli.core.errors import NeymanError, check_choice, check_range, listing
+from neyman_cli.core.errors import NeymanError, check_choice, listing
 from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes, left_out
+from neyman_cli.options.best_arm import Rehearsing, Searching
 from neyman_cli.policies.beliefs import Beliefs
 from neyman_cli.policies.evidence import Frame, Scale, in_order, in_working_units, numbered, working_units
 from neyman_cli.policies.problem import Problem, parse_objective
@@ -34,19 +36,31 @@ class Setting:
     options: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def problem(self, sizes: tuple[int, ...], floor: float | None, objective: str | None) -> Problem:
+    def problem(self, sizes: tuple[int, ...], options: Searching) -> Problem:
         arms, binary = len(self.arms), isinstance(self.noise, Binary)
-        goal = parse_objective(objective or "simple", arms)
-        return Problem(arms, sizes, floor or 0.0, goal, self.prior, binary, self.beta_prior)
+        objective = parse_objective(options.objective or "simple", arms)
+        return Problem(arms, sizes, options.floor or 0.0, objective, self.prior, binary, self.beta_prior)
 
 
-def check_sources(scenario: str | None, has_file: bool, arms: int | None, noise_var: float | None) -> None:
-    if scenario is None and not has_file:
+def check_sources(options: Rehearsing, has_data: bool) -> None:
+    has_file = has_data or options.beliefs is not None
+    if options.scenario is None and not has_file:
         raise NeymanError(f"Name a data file, a --beliefs file or a --scenario: {listing(SCENARIOS)}.")
-    if scenario is not None and has_file:
+    if options.scenario is not None and has_file:
         raise NeymanError("A --scenario has its own arms and prior. Leave out either the scenario or the file.")
-    if scenario is None and (arms, noise_var) != (None, None):
-        raise NeymanError("--arms and --noise-var describe a --scenario. A file sets its own arms and noise.")
+    if has_file:
+        options.refuse("arms", "noise_var", because="a file sets its own arms and noise, unlike a --scenario")
+
+
+def choose(
+    options: Rehearsing, table: Table | None, prior: BeliefTable | None, sizes: tuple[int, ...], minimize: bool
+) -> Setting:
+    if table is not None:
+        frame = Frame(len(table.arms), minimize, prior and in_order(prior, table.arms, table.source))
+        return _from_summary(table, frame) if isinstance(table, ArmSummary) else _from_outcomes(table, frame)
+    if prior is not None:
+        return from_beliefs(prior, minimize)
+    return from_scenario(str(options.scenario), options.arms, options.noise_var, fmean(sizes), minimize)
 
 
 def usual_plan(table: Table | None) -> tuple[int, int]:
@@ -69,7 +83,6 @@ def from_scenario(name: str, arms: int | None, noise_var: float | None, size: fl
     if name == "bernoulli" and noise_var not in (None, 0.25):
         raise NeymanError("The bernoulli scenario has a noise variance of 0.25. Leave out --noise-var.")
     noise_var = 0.25 if name == "bernoulli" else 1.0 if noise_var is None else noise_var
-    check_range("--noise-var", noise_var, 1e-12, 1e12)
     scale, ones, sd = Scale.of(np.zeros(0), 0, minimize), np.ones(len(names)), math.sqrt(noise_var)
     offset, sign = scale.to_work(0 * ones), scale.unit
     noise: Noise
@@ -96,12 +109,6 @@ def from_beliefs(beliefs: BeliefTable, minimize: bool) -> Setting:
     noise = Resampled(standard_pool("normal"), np.sqrt(prior.noise[0]))
     truth = "Each run draws new true means from the beliefs, and normal outcomes around them."
     return Setting(beliefs.arms, means, noise, scale, prior, truth)
-
-
-def from_table(table: Table, beliefs: BeliefTable | None, minimize: bool) -> Setting:
-    """The table's means are the truth."""
-    frame = Frame(len(table.arms), minimize, beliefs and in_order(beliefs, table.arms, table.source))
-    return _from_summary(table, frame) if isinstance(table, ArmSummary) else _from_outcomes(table, frame)
 
 
 def _from_outcomes(table: Log | PotentialOutcomes, frame: Frame) -> Setting:

@@ -1,0 +1,20 @@
+"""Options of the search for the best arm, which `allocate`, `simulate` and `train` share."""
+
+from neyman_cli.core.options import option
+from neyman_cli.core.sources import Data
+from neyman_cli.options import groups
+
+PANEL = "To find the best arm"
+
+
+class Searching(groups.BatchPlan):
+    floor: float | None = option("The least share of any arm.", "SHARE", default=None, panel=PANEL)
+    objective: str = option("An objective from `neyman methods`.", "NAME", default="simple", panel=PANEL)
+    beliefs: Data | None = option("The prior: each arm's mean, sd and noise_sd.", "FILE", default=None, panel=PANEL)
+
+
+class Rehearsing(Searching):
+    batches: int | None = option("The number of batches.", default=None, panel="Batches")
+    scenario: str | None = option("For no file: gumbel, bernoulli or gaussian.", "NAME", default=None, panel=PANEL)
+    arms: int | None = option("The scenario's number of arms.", default=None, panel=PANEL)
+    noise_var: float | None = option("The scenario's noise variance.", default=None, panel=PANEL, low=1e-12, high=1e12)
