@@ -9,11 +9,12 @@ import numpy as np
 from neyman_cli.commands.command import command
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.core.sources import Data
+from neyman_cli.core.sources import Data, source_options
 from neyman_cli.model.data import ArmSummary, Log, left_out
 from neyman_cli.model.inferring import in_batches
 from neyman_cli.options.allocate import AllocateOptions
-from neyman_cli.options.groups import LogColumns, Reading
+from neyman_cli.options.groups import LogColumns
+from neyman_cli.options.train import TrainOptions
 from neyman_cli.policies.beliefs import Posterior
 from neyman_cli.policies.chances import chance_of_best
 from neyman_cli.policies.evidence import Evidence, arm_names, from_table, places
@@ -65,9 +66,11 @@ def read_outcomes(data: Data, options: LogColumns, min_arms: int = 2) -> Log | A
     return in_batches(read_experiment(data, columns, (Log, ArmSummary), min_arms))
 
 
-def recorded_options(options: LogColumns, table: Log | ArmSummary | None, *names: str) -> dict[str, Any]:
+def recorded_options(
+    options: AllocateOptions | TrainOptions, table: Log | ArmSummary | None, *names: str
+) -> dict[str, Any]:
     columns = {name: value for name, value in (table.columns if table else {}).items() if name != "unit"}
-    return options.recorded("data", *Reading.declared, *names) | columns
+    return source_options(options.data) | columns | options.recorded(*names)
 
 
 def _usual_size(evidence: Evidence) -> int:

@@ -52,7 +52,9 @@ def test_training_beats_thompson_on_fresh_runs(trained):
     ],
 )
 def test_another_problem_is_refused(trained, change, cause):
-    assert cause in error_of("simulate", *SCENARIO, *change, "--policy", f"pg:file={trained[0]}")
+    options = dict(zip(SCENARIO[::2], SCENARIO[1::2], strict=True)) | dict([change])
+    words = [word for pair in options.items() for word in pair]
+    assert cause in error_of("simulate", *words, "--policy", f"pg:file={trained[0]}")
 
 
 @pytest.mark.parametrize(

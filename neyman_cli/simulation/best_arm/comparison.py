@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,7 +32,11 @@ CELLS_PER_CHUNK = 100_000
 USUAL_CELLS = 4_000_000  # runs x policies x batches x (arms + 10): a few seconds' work
 
 
-def simulate_best_arm(table: Table | None, runs: Runs, options: SimulateOptions) -> BestArmResult:
+def simulate_best_arm(table: Table | None, runs: Runs, **named: Any) -> BestArmResult:
+    return compare_policies(table, runs, SimulateOptions(**named, seed=runs.seed))
+
+
+def compare_policies(table: Table | None, runs: Runs, options: SimulateOptions) -> BestArmResult:
     """Compare batch policies with uniform shares, on common random numbers."""
     settings.check_sources(options, table is not None)
     sizes = batch_plan(options.batches, options.batch_size, options.batch_sizes, settings.usual_plan(table))

@@ -1,0 +1,1 @@
+from neyman_cli.policies.evidence import in_order  # noqa: F401

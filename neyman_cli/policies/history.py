@@ -1,0 +1,1 @@
+from neyman_cli.policies.beliefs import Cells, History  # noqa: F401

@@ -1,0 +1,1 @@
+from neyman_cli.policies.problem import OBJECTIVES  # noqa: F401

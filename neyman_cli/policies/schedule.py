@@ -1,0 +1,1 @@
+from neyman_cli.policies.problem import batch_plan  # noqa: F401
