@@ -17,7 +17,7 @@ from neyman_cli.designs.problem import Problem as DesignProblem
 from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.model.data import Labels, Log
 from neyman_cli.policies import beliefs
-from neyman_cli.policies.history import Cells, History
+from neyman_cli.policies.beliefs import Cells, History
 from neyman_cli.policies.problem import Problem
 from neyman_cli.policies.registry import configure_policy
 
@@ -99,7 +99,7 @@ def batch_logs(text, outcome, runs, rng):
     )
     shares, arms, seen = [], [], []
     for batch in range(BATCHES):
-        shares.append(policy.shares(history, beliefs.update(None, history), sizes[batch:], ties))
+        shares.append(policy.split(history, beliefs.update(None, history), sizes[batch:], ties))
         edges = shares[-1].cumsum(axis=1)
         arms.append((rng.random((runs, size, 1)) * edges[:, None, -1:] >= edges[:, None, :]).sum(axis=2))
         seen.append(outcome.draw(rng, arms[-1] / (ARMS - 1), time[batch]))

@@ -1,1 +1,0 @@
-from neyman_cli.policies.beliefs import Cells, History  # noqa: F401
