@@ -60,10 +60,7 @@ def allocate(options: AllocateOptions) -> AllocateResult:
 
 
 def read_outcomes(data: Data, options: LogColumns, min_arms: int = 2) -> Log | ArmSummary:
-    columns = Columns(
-        options.arm, options.outcome or (), None, options.batch, options.control, options.p_treat, options.p_drawn
-    )
-    return in_batches(read_experiment(data, columns, (Log, ArmSummary), min_arms))
+    return in_batches(read_experiment(data, Columns.of(options), (Log, ArmSummary), min_arms))
 
 
 def recorded_options(

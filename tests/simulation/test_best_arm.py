@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from neyman_cli.core.streams import run_keys
 from pytest import approx
 from scipy import stats
 
 from neyman_cli import allocate, analyze, simulate
+from neyman_cli.core.streams import run_keys
 from neyman_cli.simulation.best_arm.kernels import fill_cells, fill_successes
 from neyman_cli.simulation.best_arm.worlds import Pools
 
