@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 
-from neyman_cli.commands.command import command
+from neyman_cli.commands.command import variadic_command
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.core.sources import Data, source_name
+from neyman_cli.core.sources import Data
 from neyman_cli.live.folder import open_folder
 from neyman_cli.live.inputs import UnitId, clean_ids
 from neyman_cli.live.ledger import Ledger
-from neyman_cli.live.limits import MAX_BATCHES_OPENED, unit_limit
+from neyman_cli.live.plan import MAX_BATCHES_OPENED, unit_limit
 from neyman_cli.live.rows import Assignment
 from neyman_cli.options.live import AssignOptions
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result, Row
+from neyman_cli.results.live import Answer, AssignResult
 
 
-@command(AssignOptions)
-def assign(options: AssignOptions) -> Result:
+@variadic_command(AssignOptions)
+def assign(options: AssignOptions) -> AssignResult:
     """Assign the given units, or those in the `unit` column of the roster `from_`: all of them or none.
 
     A unit that is known already gets the arm that it had. `beyond_plan` allows more units than were planned, and
@@ -36,18 +35,16 @@ def assign(options: AssignOptions) -> Result:
                 _check_openings(ledger, len(new), options.without_outcomes)
                 ledger = opened.ledger() if opened.plan.policy else ledger
             opened.save_assignments(ledger, _draw(ledger, new))
-        answers = _answers(ledger, ids)
     if len(distinct) < len(ids):
         notes.append(f"{len(ids) - len(distinct):,} of the ids repeat an earlier one. A unit has one arm.")
-    recorded = {
-        "folder": str(options.folder),
-        "from": None if options.from_ is None else source_name(options.from_),
-        "unit": options.unit,
-        "beyond_plan": options.beyond_plan,
-        "without_outcomes": options.without_outcomes,
-    }
-    sections = {"assignments": answers, "new": len(new), "assigned": ledger.assigned}
-    return loose("assign", recorded, sections, notes + opened.notes)
+    units, arms = map(ledger.units.__getitem__, ids), ledger.plan.arms
+    answers = [
+        Answer(name, arms[unit.arm], ledger.p_drawn(unit), unit.batch) for name, unit in zip(ids, units, strict=True)
+    ]
+    notes += opened.notes
+    return AssignResult(
+        options=options.recorded(), assignments=answers, new=len(new), assigned=ledger.assigned, notes=notes
+    )
 
 
 def _read_ids(units: Sequence[UnitId], roster: Data | None, column: str | None) -> tuple[list[str], list[str]]:
@@ -100,13 +97,4 @@ def _draw(ledger: Ledger, units: list[str]) -> list[Assignment]:
         row = Assignment(position, unit, draw(position, shares), ledger.entries, ledger.next_batch, shares)
         ledger.add_assignment(row)
         rows.append(row)
-    return rows
-
-
-def _answers(ledger: Ledger, ids: list[str]) -> list[Row]:
-    arms, rows = ledger.plan.arms, []
-    for name in ids:
-        unit = ledger.units[name]
-        row = {"unit": name, "arm": arms[unit.arm], "p_drawn": ledger.p_drawn(unit)}
-        rows.append(row | {"batch": unit.batch} if unit.batch else row)
     return rows

@@ -4,14 +4,12 @@ from pathlib import Path
 
 from neyman_cli.commands.command import command
 from neyman_cli.core.files import ASSIGNMENTS_FILE
-from neyman_cli.live.damage import DamageError
 from neyman_cli.live.folder import open_folder
-from neyman_cli.live.plan import this_release
+from neyman_cli.live.plan import DamageError, this_release
 from neyman_cli.live.replay import Replay, differing_arm, differing_probabilities
 from neyman_cli.live.rows import Assignment
 from neyman_cli.options.live import AuditOptions
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result, Row
+from neyman_cli.results.live import AuditFinding, AuditResult
 
 # The last bits of a power differ between platforms, and a solver stops where its steps have become small.
 DESIGN_TOLERANCE = 1e-9
@@ -19,13 +17,13 @@ POLICY_TOLERANCE = 1e-4
 
 
 @command(AuditOptions)
-def audit(options: AuditOptions) -> Result:
+def audit(options: AuditOptions) -> AuditResult:
     """Replay the experiment. The first row that differs is named in `failures`.
 
     Example:
         neyman.audit("trial").failures
     """
-    finding: Row = {"passed": True, "assignments": 0, "entries": 0, "file": None, "line": None, "cause": None}
+    finding = AuditFinding()
     notes: list[str] = []
     failures, replay = [], None
     try:
@@ -36,10 +34,10 @@ def audit(options: AuditOptions) -> Result:
             notes += replay.notes() + opened.lost_rows(replay.ledger)
     except DamageError as damage:
         failures.append(str(damage))
-        finding |= {"passed": False, "file": damage.path.name, "line": damage.line, "cause": damage.cause}
+        finding = AuditFinding(False, file=damage.path.name, line=damage.line, cause=damage.cause)
     if replay:
-        finding |= {"assignments": replay.ledger.assigned, "entries": replay.ledger.entries}
-    return loose("audit", {"folder": str(options.folder)}, {"audit": [finding]}, notes, failures)
+        finding.assignments, finding.entries = replay.ledger.assigned, replay.ledger.entries
+    return AuditResult(options=options.recorded(), audit=[finding], notes=notes, failures=failures)
 
 
 def _check_row(replay: Replay, path: Path, line: int, row: Assignment, notes: list[str]) -> None:

@@ -5,15 +5,14 @@ import numpy as np
 from neyman_cli.commands.command import command
 from neyman_cli.live.logs import load, why_incomplete
 from neyman_cli.options.live import ExportOptions
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import TableResult
+from neyman_cli.results.live import Exported, ExportResult
 from neyman_cli.tables.arms import named_control
 from neyman_cli.tables.labels import natural_key
 from neyman_cli.tables.writing import log_columns
 
 
 @command(ExportOptions)
-def export(options: ExportOptions) -> TableResult:
+def export(options: ExportOptions) -> ExportResult:
     """One row for each unit, with its latest outcome and every arm's probability. The seed is not in it.
 
     Example:
@@ -31,9 +30,6 @@ def export(options: ExportOptions) -> TableResult:
     in_order = sorted(log.arms, key=natural_key)
     if in_order[named_control(in_order) or 0] != log.arms[0]:
         notes.append(f"The log does not show which arm is the control. Give --control '{log.arms[0]}' to analyse it.")
-    summary = {"units": ledger.assigned, "with_outcome": int(np.sum(~np.isnan(outcome)))}
-    recorded = {
-        "folder": str(options.folder),
-        "output": ", ".join(map(str, options.recorded("output")["output"] or ())) or None,
-    }
-    return loose("export", recorded, {"log": [summary]}, notes, table=table)
+    summary = Exported(ledger.assigned, int(np.sum(~np.isnan(outcome))))
+    recorded = options.recorded() | {"output": ", ".join(map(str, options.recorded("output")["output"] or ())) or None}
+    return ExportResult(options=recorded, log=[summary], notes=notes).holding(table)

@@ -9,27 +9,31 @@ from pathlib import Path
 from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.core.files import ASSIGNMENTS_FILE, EXPERIMENT_FILES, OUTCOMES_FILE, PLAN_FILE
-from neyman_cli.core.sources import source_name
 from neyman_cli.designs.problem import Problem
 from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.live.arms import check_arms, control_first
 from neyman_cli.live.batches import settle_policy
-from neyman_cli.live.disk import create_file, sync_folder
 from neyman_cli.live.inputs import check_text
-from neyman_cli.live.limits import MAX_PLANNED_UNITS, MAX_SEED_LENGTH
-from neyman_cli.live.logfile import as_line
-from neyman_cli.live.plan import MAX_PLAN_BYTES, Plan, plan_text, spelled_out, this_release
+from neyman_cli.live.logfile import as_line, create_file, sync_folder
+from neyman_cli.live.plan import (
+    MAX_PLAN_BYTES,
+    MAX_PLANNED_UNITS,
+    MAX_SEED_LENGTH,
+    Plan,
+    plan_text,
+    spelled_out,
+    this_release,
+)
 from neyman_cli.live.rows import OUTCOMES_HEADER, assignments_header
 from neyman_cli.options.live import InitOptions
 from neyman_cli.policies.schedule import batch_plan
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result
+from neyman_cli.results.live import InitArm, InitResult
 
 GUESSABLE_SEED_LENGTH = 16
 
 
 @command(InitOptions)
-def init(options: InitOptions) -> Result:
+def init(options: InitOptions) -> InitResult:
     """Make an experiment folder for `units` units, or for batches of `batch_sizes`.
 
     With no `design`, `policy` or `split`, batches use rho-plus, two arms use guarded, and more get equal shares.
@@ -46,11 +50,8 @@ def init(options: InitOptions) -> Result:
     if sum(map(bool, (options.design, options.policy, len(options.split)))) > 1:
         raise NeymanError("Give only one of --design, --policy and --split.")
     if sizes and not options.design and not len(options.split):
-        plan = settle_policy(
-            plan._replace(policy=options.policy, floor=options.floor, objective=options.objective),
-            options.beliefs,
-            notes,
-        )
+        plan = plan._replace(policy=options.policy, floor=options.floor, objective=options.objective)
+        plan = settle_policy(plan, options.beliefs, notes)
     elif options.policy or options.objective or options.floor is not None or options.beliefs is not None:
         raise NeymanError(
             "--policy, --floor, --objective and --beliefs are for a batch policy. "
@@ -64,10 +65,8 @@ def init(options: InitOptions) -> Result:
         plan = plan._replace(split=_shares(split or [1] * len(labels), order))
     _create(Path(options.folder), plan._replace(made_with=this_release()), _seed_text(options.seed, notes))
     settings = {name: value for name, value in plan.public().items() if name not in ("made_with", "prior")}
-    source = None if options.beliefs is None else source_name(options.beliefs)
-    recorded = {"folder": str(options.folder), **settings, "control": plan.arms[0], "beliefs": source}
-    rows = [{"arm": arm, "control": index == 0} for index, arm in enumerate(plan.arms)]
-    return loose("init", recorded, {"arms": rows}, notes)
+    recorded = options.recorded("folder", "beliefs") | settings | {"control": plan.arms[0]}
+    return InitResult(options=recorded, arms=[InitArm(arm, arm == plan.arms[0]) for arm in plan.arms], notes=notes)
 
 
 def _size(
@@ -84,9 +83,7 @@ def _size(
     if units is None:
         raise NeymanError("Give the planned size, with --units or --batch-sizes. `neyman plan` helps to choose it.")
     check_range("--units", units, 1, MAX_PLANNED_UNITS)
-    if units != int(units):
-        raise NeymanError(f"--units must be a whole number, not {units}.")
-    return int(units), ()
+    return units, ()
 
 
 def _with_design(plan: Plan, design: str) -> Plan:
@@ -103,11 +100,7 @@ def _with_design(plan: Plan, design: str) -> Plan:
 def _shares(split: Sequence[float], order: list[int]) -> tuple[float, ...]:
     if len(split) != len(order):
         raise NeymanError(f"--split has {len(split)} shares for {len(order)} arms. Give one for each, as in --arms.")
-    for share in split:
-        check_range("Each share of --split", share, 0, 1e15)
     total = math.fsum(split)
-    if sum(share > 0 for share in split) < 2:
-        raise NeymanError("--split must give a share above 0 to at least two arms.")
     return tuple(float(split[arm]) / total for arm in order)
 
 

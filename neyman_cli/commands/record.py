@@ -11,14 +11,13 @@ from neyman_cli.live.inputs import MISSING, UnitId, clean_ids, clean_outcome
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.rows import Entry
 from neyman_cli.options.live import RecordOptions
-from neyman_cli.results.loose import loose
-from neyman_cli.results.result import Result
+from neyman_cli.results.live import Recorded, RecordResult
 
 Outcomes = dict[str, float | None]  # None is missing for good
 
 
 @command(RecordOptions)
-def record(options: RecordOptions) -> Result:
+def record(options: RecordOptions) -> RecordResult:
     """Record one unit's outcome, or the table `from_`, whose columns `unit` and `outcome` then name: all or none.
 
     An outcome that is known already changes nothing, and one that differs needs `correct`. The outcome "NA" says that
@@ -48,15 +47,8 @@ def record(options: RecordOptions) -> Result:
         opened.save_entries(ledger, [_enter(ledger, name, value) for name, value in changes.items()])
     missing = sum(value is None for value in changes.values())
     corrected = sum(changes[name] is not None for name in corrections)
-    counts = {"new": len(changes) - missing - corrected, "corrected": corrected, "missing": missing}
-    source = None if options.from_ is None else source_name(options.from_)
-    recorded = {
-        "folder": str(options.folder),
-        "from": source,
-        "correct": options.correct,
-        "rest_missing": options.rest_missing,
-    }
-    return loose("record", recorded, {"outcomes": [counts | {"unchanged": unchanged}]}, notes + opened.notes)
+    counts = Recorded(len(changes) - missing - corrected, corrected, missing, unchanged)
+    return RecordResult(options=options.recorded(), outcomes=[counts], notes=notes + opened.notes)
 
 
 def _read_one(unit: Any, outcome: Any, rest_missing: bool) -> tuple[Outcomes, list[str]]:

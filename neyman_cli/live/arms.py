@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.live.inputs import check_text
-from neyman_cli.live.limits import MAX_ARMS, MAX_LABEL_LENGTH
+from neyman_cli.live.plan import MAX_ARMS, MAX_LABEL_LENGTH
 from neyman_cli.tables import arms as table_arms
 from neyman_cli.tables.columns import name_key
 from neyman_cli.tables.labels import tidy_label
@@ -12,9 +12,7 @@ from neyman_cli.tables.spellings import MISSING_LABELS
 
 
 def check_arms(arms: Sequence[str]) -> list[str]:
-    if isinstance(arms, str):
-        raise NeymanError(f"Give the arms as a list, such as {arms.split(',')}.")
-    labels = [str(arm) for arm in arms]
+    labels = list(arms)
     check_range("The number of arms", len(labels), 2, MAX_ARMS)
     seen: dict[str, str] = {}
     for label in labels:

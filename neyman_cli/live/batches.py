@@ -1,26 +1,21 @@
 """A batch policy: its part of the plan, and its splits from the same code that `allocate` and `simulate` run."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neyman_cli.core.sources import Data
-from neyman_cli.live.plan import Plan, spelled_out
+from neyman_cli.live.plan import Plan, Secret, spelled_out
 from neyman_cli.live.rows import Shares
-from neyman_cli.live.secret import Secret
 from neyman_cli.model.data import BeliefTable
 from neyman_cli.policies import policy_file
 from neyman_cli.policies.arms import in_order
 from neyman_cli.policies.registry import DEFAULT_POLICY, parse_policy
 from neyman_cli.policies.split import Request, check_request, next_shares
 from neyman_cli.tables.experiments import read_beliefs
-
-if TYPE_CHECKING:
-    from neyman_cli.live.ledger import Unit
 
 # The default floor reserves this part of each batch for equal shares, and more if an arm would get too few units.
 RESERVED_SHARE = 0.1
@@ -56,14 +51,12 @@ def settle_policy(plan: Plan, beliefs: Data | None, notes: list[str]) -> Plan:
     return plan._replace(policy=spelled_out(spec))
 
 
-def solve_split(plan: Plan, units: Collection["Unit"], batch: int, secret: Secret) -> Shares:
-    """The split of `batch`, counted from 1."""
-    arm = np.array([unit.arm for unit in units], dtype=np.int64)
-    earlier_batch = np.array([unit.batch - 1 for unit in units], dtype=np.int64)
-    outcome = np.array([unit.outcome for unit in units], dtype=float)
+def solve_split(plan: Plan, units: Sequence[tuple[int, int, float | None]], batch: int, secret: Secret) -> Shares:
+    """The split of `batch`, counted from 1, from each unit's arm, batch and outcome."""
+    arm, earlier_batch, outcome = np.array(units, dtype=float).reshape(-1, 3).T
     with _policy_text(plan) as policy:
         request = _request(plan, policy, batch, secret.tie_seed(batch))
-        return tuple(next_shares(request, arm, earlier_batch, outcome, batch - 1).tolist())
+        return tuple(next_shares(request, arm.astype(int), earlier_batch.astype(int) - 1, outcome, batch - 1).tolist())
 
 
 def _request(plan: Plan, policy: str, batch: int, seed: int) -> Request:

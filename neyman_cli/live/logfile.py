@@ -1,4 +1,4 @@
-"""An append-only CSV file with one row on each line. An append counts whole or not at all."""
+"""An append-only CSV file with one row on each line. An append reaches the disk, and counts whole or not at all."""
 
 import csv
 import os
@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.live.damage import DamageError
-from neyman_cli.live.disk import create_file, sync, sync_folder
-from neyman_cli.live.secret import CHECK_LENGTH
+from neyman_cli.live.plan import CHECK_LENGTH, DamageError
 
 MAX_LINE_BYTES = 2**20
 SAVE_AGAIN = "Save it as UTF-8 CSV with commas between the cells"
@@ -133,3 +131,30 @@ class LogFile:
         if b"\r" in line.rstrip():
             raise DamageError(self.path, 1, "it has been saved with old Mac line ends", SAVE_AGAIN)
         raise DamageError(self.path, 1, f"the header should be {as_line(self.header).strip()[:200]}")
+
+
+def sync(file: IO[bytes]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the creation or removal of a file last. Windows cannot open a folder, and needs no such step."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def create_file(path: Path, text: str, mode: int = 0o666) -> None:
+    """Write a file that must not exist yet. It has its permissions from the first byte on."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        try:
+            file.write(text.encode())
+            sync(file)
+        except OSError:
+            path.unlink()
+            raise
+    sync_folder(path.parent)

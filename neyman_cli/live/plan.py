@@ -1,8 +1,10 @@
-"""`experiment.toml`: what was decided before the first unit, and the secret seed."""
+"""`experiment.toml`: what was decided before the first unit, its limits, and all that follows from the secret seed."""
 
 import json
 import platform
 import tomllib
+from collections.abc import Sequence
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +12,66 @@ from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.files import PLAN_FILE
 from neyman_cli.core.specs import Spec
 from neyman_cli.core.version import __version__
-from neyman_cli.live.damage import DamageError
-from neyman_cli.live.secret import Secret
+
+MAX_ARMS = 1000
+MAX_LABEL_LENGTH = 200
+MAX_SEED_LENGTH = 1000
+MAX_BATCHES_OPENED = 2000  # with those past the plan
+MAX_PLANNED_UNITS = 10**12
+MAX_UNITS = 10_000_000
+MAX_PROBABILITIES = 100_000_000  # units x arms
+
+
+def unit_limit(arms: int) -> int:
+    return min(MAX_UNITS, MAX_PROBABILITIES // arms)
+
+
+class DamageError(NeymanError):
+    """`audit` reports it as its finding. Every other command refuses to go on."""
+
+    def __init__(self, path: Path, line: int | None, cause: str, way_out: str = "Undo the edit") -> None:
+        place = f"{path}, line {line}" if line else path
+        super().__init__(f"{place}: {cause}. {way_out}, or restore the file from a backup.")
+        self.path, self.line, self.cause = path, line, cause
+
+
+CHECK_LENGTH = 13
+
+
+class Secret:
+    """Stored experiments depend on these bytes: never change them."""
+
+    def __init__(self, seed: str) -> None:
+        self._key = blake2b(seed.encode(), digest_size=32).digest()
+        self._draws = blake2b(key=self._key, digest_size=8, person=b"draw")
+        self._checks = blake2b(key=self._key, digest_size=6, person=b"check")
+
+    def draw(self, position: int, probabilities: Sequence[float]) -> int:
+        """The arm of the unit at this position."""
+        hasher = self._draws.copy()
+        hasher.update(b"%d" % position)
+        return pick_arm((int.from_bytes(hasher.digest()) >> 11) * 2.0**-53, probabilities)
+
+    def check(self, text: str) -> str:
+        """A short signature. The leading letter keeps a spreadsheet from reading it as a number."""
+        hasher = self._checks.copy()
+        hasher.update(text.encode())
+        return "x" + hasher.hexdigest()
+
+    def tie_seed(self, batch: int) -> int:
+        """A seed for a policy's tie-breaking, which tells nothing about the draws."""
+        return int.from_bytes(blake2b(b"%d" % batch, key=self._key, digest_size=8, person=b"ties").digest()) >> 1
+
+
+def pick_arm(uniform: float, probabilities: Sequence[float]) -> int:
+    """The first arm whose cumulative probability exceeds `uniform`, which is never one at probability 0."""
+    total = 0.0
+    for arm, p in enumerate(probabilities):
+        total += p
+        if uniform < total:
+            return arm
+    return max(arm for arm, p in enumerate(probabilities) if p > 0)  # the sum was rounded to just under 1
+
 
 FORMAT = 1
 MAX_PLAN_BYTES = 2**22

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from neyman_cli.core.errors import listing
-from neyman_cli.live.damage import DamageError
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.logfile import Cells, LogFile
+from neyman_cli.live.plan import DamageError
 from neyman_cli.live.rows import Assignment, Entry, RowFormat, Shares
 
 # Spreadsheets keep between 9 decimals and 15 digits.

@@ -6,8 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from neyman_cli.core.text import escape_formula, unescape_formula
 from neyman_cli.live.logfile import Cells, quoted
-from neyman_cli.live.plan import Plan
-from neyman_cli.live.secret import CHECK_LENGTH, Secret
+from neyman_cli.live.plan import CHECK_LENGTH, Plan, Secret
 
 OUTCOMES_HEADER = ["entry", "unit", "outcome", "units_assigned", "check"]
 

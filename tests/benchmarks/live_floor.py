@@ -12,9 +12,9 @@ import numpy as np
 
 import neyman_cli
 from neyman_cli.analysis.experiment import primary_estimates
-from neyman_cli.analysis.settings import Settings
 from neyman_cli.live.batches import default_floor
 from neyman_cli.model.data import Labels, Log
+from neyman_cli.options.analyze import AnalysisOptions
 from neyman_cli.policies.split import Request, next_shares
 
 SIZES = (500,) * 5
@@ -54,7 +54,7 @@ def gains(arms, floor, reps):
     rng, covered, widths, returned = np.random.default_rng(arms), [], [], []
     for _ in range(reps):
         means = rng.normal(0, 0.1, arms)
-        rows = primary_estimates(run(rng, means, floor), Settings(planned_batches=len(SIZES)))
+        rows = primary_estimates(run(rng, means, floor), AnalysisOptions(planned_batches=len(SIZES)))
         low, high = np.array([[row["ci_low"], row["ci_high"]] for row in rows], dtype=float).T
         covered.append((low <= means[1:] - means[0]) & (means[1:] - means[0] <= high))
         widths.append(np.median(high - low))

@@ -9,8 +9,8 @@ import pytest
 
 import neyman_cli as api
 from neyman_cli.commands import assign as assigning
-from neyman_cli.live import learner
-from neyman_cli.live.secret import Secret
+from neyman_cli.live import ledger
+from neyman_cli.live.plan import Secret
 
 from command_line import error_of, neyman
 
@@ -74,9 +74,9 @@ def test_a_signed_row_with_a_wrong_draw_is_found(running, monkeypatch):
 
 @pytest.mark.parametrize(("error", "passes"), [(1e-15, True), (1e-6, False)])
 def test_a_signed_probability_may_differ_only_as_platforms_do(running, monkeypatch, error, passes):
-    exact = learner.Learner.probabilities
+    exact = ledger.Learner.probabilities
     with monkeypatch.context() as patch:
-        patch.setattr(learner.Learner, "probabilities", lambda *given: tuple(p + error for p in exact(*given)))
+        patch.setattr(ledger.Learner, "probabilities", lambda *given: tuple(p + error for p in exact(*given)))
         api.assign(running, "new")
     assert api.audit(running).rows[0]["passed"] == passes
 

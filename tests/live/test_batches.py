@@ -5,7 +5,7 @@ import pytest
 import neyman_cli as api
 from neyman_cli.commands import audit as auditing
 from neyman_cli.live import batches
-from neyman_cli.live.secret import Secret
+from neyman_cli.live.plan import Secret
 from neyman_cli.policies.registry import POLICIES
 
 from command_line import error_of, json_of

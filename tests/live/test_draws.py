@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import neyman_cli as api
-from neyman_cli.live.secret import Secret, pick_arm
+from neyman_cli.live.plan import Secret, pick_arm
 
 from command_line import json_of, neyman
 

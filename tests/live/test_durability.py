@@ -32,7 +32,7 @@ for call in range(calls):
 """
 LIMITED = """
 import resource, sys
-from neyman_cli.cli import main
+from neyman_cli.cli.main import main
 sys.dont_write_bytecode = True
 limit = int(sys.argv.pop(1))
 resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))

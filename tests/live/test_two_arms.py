@@ -7,8 +7,7 @@ import pytest
 
 import neyman_cli as api
 from neyman_cli.designs.registry import DESIGNS, needs_truth
-from neyman_cli.live import inputs, learner
-from neyman_cli.tables.numbers import MAX_MAGNITUDE
+from neyman_cli.live import ledger
 
 from command_line import SAMPLES, error_of, json_of, neyman, save_columns
 
@@ -33,7 +32,7 @@ def test_the_output_suits_a_shell_script(trial, tmp_path):
 
 def test_single_calls_load_no_heavy_library(trial):
     script = (
-        "import sys; from neyman_cli.cli import main\n"
+        "import sys; from neyman_cli.cli.main import main\n"
         "for words in (['assign', sys.argv[1], 'u'], ['record', sys.argv[1], 'u', '-1']):\n"
         "    sys.argv[1:] = words\n"
         "    try: main()\n"
@@ -81,8 +80,12 @@ def test_a_bad_outcome_is_refused(trial, text):
     assert "outcome" in error_of("record", trial, "u", text)
 
 
-def test_the_limit_on_outcomes_is_that_of_tables():
-    assert inputs.MAX_OUTCOME == MAX_MAGNITUDE
+def test_the_largest_outcome_can_be_exported_and_read_back(trial, tmp_path):
+    api.assign(trial, *range(20))
+    record_all(trial, range(1, 20), range(1, 20))
+    api.record(trial, 0, "1e60")
+    api.export(trial, tmp_path / "log.csv")
+    assert max(row["mean"] for row in api.analyze(tmp_path / "log.csv")["arms"]) > 1e58
 
 
 @pytest.mark.parametrize(
@@ -148,7 +151,7 @@ def test_a_design_gives_the_probabilities_that_its_rule_gives(tmp_path, design):
 
 @pytest.mark.parametrize("design", LIVE_DESIGNS)
 def test_any_order_of_calls_replays_and_the_index_changes_nothing(tmp_path, monkeypatch, design):
-    monkeypatch.setattr(learner, "SNAPSHOT_EVERY", 4)
+    monkeypatch.setattr(ledger, "SNAPSHOT_EVERY", 4)
     for name in ("kept", "deleted"):
         folder, rng, units = tmp_path / name, np.random.default_rng(3), 0
         api.init(folder, arms=["a", "b"], units=500, design=design, seed=3)
@@ -165,7 +168,7 @@ def test_any_order_of_calls_replays_and_the_index_changes_nothing(tmp_path, monk
 
 @pytest.mark.parametrize("design", ["guarded", "clip-smt", "clip-ogd-auto"])
 def test_a_corrected_typo_leaves_no_trace_in_later_probabilities(tmp_path, monkeypatch, design):
-    monkeypatch.setattr(learner, "SNAPSHOT_EVERY", 8)
+    monkeypatch.setattr(ledger, "SNAPSHOT_EVERY", 8)
     outcomes = np.random.default_rng(4).normal(size=60)
     for name, value in {"clean": outcomes[21], "typo": 1e30}.items():
         api.init(tmp_path / name, arms=["control", "treatment"], units=99, design=design, seed=4)
