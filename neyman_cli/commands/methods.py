@@ -4,7 +4,7 @@ from neyman_cli.commands.command import command
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.registry import DESIGNS, needs_truth
 from neyman_cli.options.methods import MethodsOptions
-from neyman_cli.policies.objectives import OBJECTIVES
+from neyman_cli.policies.problem import OBJECTIVES
 from neyman_cli.policies.registry import POLICIES
 from neyman_cli.results.methods import MethodRow, MethodsResult, ParameterRow
 
@@ -18,7 +18,7 @@ def methods(options: MethodsOptions) -> MethodsResult:
     """
     rows = [
         *(_row("design", name, rule.SUMMARY, rule.PARAMETERS, rule.EVIDENCE) for name, rule in DESIGNS.items()),
-        *(_row("policy", name, rule.SUMMARY, rule.PARAMETERS, rule.EVIDENCE) for name, rule in POLICIES.items()),
+        *(_row("policy", name, rule.summary, rule.parameters, rule.evidence) for name, rule in POLICIES.items()),
         *(_row("objective", name, *entry, None) for name, entry in OBJECTIVES.items()),
     ]
     return MethodsResult(options={}, methods=rows)
