@@ -11,6 +11,7 @@ from neyman_cli.core.options import Options, argument, as_items, as_number, colu
 from neyman_cli.core.sources import DataFile, as_file
 
 OUTPUT, HINTS = "Output", "If a file can be read two ways"
+DESIGN, SUMMARY = "How units are assigned", "A summary's columns, if their names are unusual"
 STANDARD_INPUT = "`-` is standard input."
 MAX_SEED = 2**63 - 1
 
@@ -99,11 +100,21 @@ class InFolder(Options):
     folder: str | os.PathLike[str] = argument("The experiment.", "DIR")
 
 
+class SummaryColumns(Options):
+    n: str | None = column("The number of units in each row.", default=None, panel=SUMMARY)
+    successes: str | None = column("How many of them had the outcome 1.", default=None, panel=SUMMARY)
+    mean: str | None = column("Their mean outcome.", default=None, panel=SUMMARY)
+    sd: str | None = column("Their standard deviation.", default=None, panel=SUMMARY)
+    variance: str | None = column("Their variance.", default=None, panel=SUMMARY)
+    cumulative: bool | None = option("Whether the rows are running totals.", default=None, panel=SUMMARY)
+
+
 class LogColumns(Reading):
     arm: str | None = column("The arm that each unit got.", default=None)
     outcome: str | None = column("The outcome.", default=None)
-    batch: str | None = column("The batch, as a number, name or date.", default=None)
+    batch: str | None = column("The batch, as a number, name or date; or none.", default=None)
     control: str | None = column("The arm to compare the others with.", "LABEL", default=None)
+    where: Sequence[str] = column("Keep only these rows, as 'round==1'. Repeatable.", "EXPR", default=())
     p_treat: str | None = column("Each unit's probability of treatment (two arms).", default=None)
     p_drawn: str | None = column("Each unit's probability of the arm that it got.", default=None)
 
@@ -117,11 +128,30 @@ class PotentialColumns(Options):
 
 
 class Adjusting(Options):
-    covariates: Sequence[str] = column("Columns measured before treatment.", "A,B", default=())
+    covariates: Sequence[str] = column(
+        "Columns measured before treatment. NAME:as=category reads numbers as labels.", "A,B", default=()
+    )
 
 
 class Splitting(Options):
-    split: Split = option("The arms' shares, as 2,1,1 or control=2,cash=1,loan=1.", "N,N", default=(), parse=read_split)
+    split: Split = option(
+        "The arms' shares, as 2,1,1 or control=2,cash=1,loan=1.", "N,N", default=(), panel=DESIGN, parse=read_split
+    )
+
+
+class Grouping(Options):
+    block: Sequence[str] = column("Strata: every combination of these columns.", "A,B", default=(), panel=DESIGN)
+    cluster: str | None = column("Groups that are assigned whole.", default=None, panel=DESIGN)
+
+
+class Balancing(Options):
+    balance: Sequence[str] = column("Columns that the draw makes alike across arms.", "A,B", default=(), panel=DESIGN)
+
+
+class Layout(Options):
+    layout: Literal["report", "journal"] | None = option(
+        "journal gives one table, as for a paper.", default=None, panel=OUTPUT
+    )
 
 
 class Seeded(Options):
