@@ -1,6 +1,7 @@
 """Pieces that several rules share."""
 
 import math
+from collections.abc import Sequence
 
 # No rule goes nearer to 0 or 1 than this, whatever its parameters.
 EDGE = 1e-9
@@ -30,3 +31,19 @@ def variance_gradient(treated: bool, outcome: float, p: float) -> float:
     weight = inverse_drawn(treated, p)
     size = (outcome * weight) * (outcome * weight) * weight
     return -size if treated else size
+
+
+def neyman_shares(sds: Sequence[float], costs: Sequence[float] | None = None) -> list[float]:
+    """The shares, control first, that make the summed variance of the contrasts with the control least for the cost."""
+    weights = [sd / math.sqrt(cost) for sd, cost in zip(sds, costs or [1.0] * len(sds), strict=True)]
+    weights = weights if any(weights) else [1.0] * len(sds)
+    weights[0] *= math.sqrt(len(sds) - 1)
+    return [weight / math.fsum(weights) for weight in weights]
+
+
+def whole_parts(shares: Sequence[float], most: int) -> list[int] | None:
+    """The smallest whole numbers in the shares' proportions, if they sum to at most `most`."""
+    for size in range(1, most + 1):
+        if all(abs(share * size - round(share * size)) < 1e-9 for share in shares):
+            return [round(share * size) for share in shares]
+    return None

@@ -31,6 +31,11 @@ def configure(values: dict[str, Any], problem: Problem) -> float:
 
 
 def probability(state: GuardedState, centred: float, t: int) -> float:
+    return padded_split(state, t, 0.0)
+
+
+def padded_split(state: GuardedState, t: int, borrowed: float) -> float:
+    """Each arm is also credited with `borrowed` outcomes of the two arms' common variance."""
     _, n0, n1, _, _, squares0, squares1, fourths = state
     squares, both = squares0 + squares1, n0 * n1
     if (min(n0, n1) < 2.0) | (squares <= 0.0):
@@ -38,6 +43,8 @@ def probability(state: GuardedState, centred: float, t: int) -> float:
     # fourths/squares - 3 max(squares0/n0, squares1/n1), over one denominator because divisions are slow
     excess = (fourths * both - 3.0 * squares * max(squares0 * n1, squares1 * n0)) / (squares * both)
     pad = 2.0 * max(0.0, excess)
+    if borrowed:
+        pad, n0, n1 = pad + borrowed * squares / (n0 + n1), n0 + borrowed, n1 + borrowed
     return clip(neyman_split((squares0 + pad) * n1, (squares1 + pad) * n0), cube_root_margin(t))
 
 

@@ -1,11 +1,28 @@
-"""The two-arm designs, and what each must declare."""
+"""The designs, and what each must declare. Importing them loads no numerical library."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.specs import Parameter, Spec, parse_spec
-from neyman_cli.designs import bernoulli, clip_ogd, clip_ogd_auto, clip_ogd_sc, clip_smt, etc, exp3, guarded, oracle
+from neyman_cli.designs import (
+    balanced,
+    bernoulli,
+    blocked,
+    cautious,
+    clip_ogd,
+    clip_ogd_auto,
+    clip_ogd_sc,
+    clip_smt,
+    complete,
+    etc,
+    exp3,
+    guarded,
+    oracle,
+)
 from neyman_cli.designs.problem import Problem
+
+if TYPE_CHECKING:
+    from neyman_cli.model.randomization import Randomization
 
 
 class TwoArmRule(Protocol):
@@ -30,8 +47,36 @@ class TwoArmRule(Protocol):
         """The state after t units, given an outcome that was drawn under p."""
 
 
-_RULES: list[TwoArmRule] = [bernoulli, etc, clip_ogd, clip_ogd_auto, clip_ogd_sc, clip_smt, guarded, exp3, oracle]
-DESIGNS = {rule.NAME: rule for rule in _RULES}
+class RosterRule(Protocol):
+    """A module that draws a whole roster at once, for any number of arms, by a `Lottery`."""
+
+    NAME: str
+    SUMMARY: str
+    EVIDENCE: str
+
+    @property
+    def NEEDS(self) -> tuple[str, ...]:  # noqa: N802
+        """The fields of a `Randomization` without which it is the same as a simpler design."""
+
+    def narrowed(self, design: "Randomization", /) -> "Randomization":
+        """The design, without the parts that this rule ignores."""
+
+
+_TWO_ARMS: list[TwoArmRule] = [
+    bernoulli,
+    etc,
+    clip_ogd,
+    clip_ogd_auto,
+    clip_ogd_sc,
+    clip_smt,
+    guarded,
+    cautious,
+    exp3,
+    oracle,
+]
+_ROSTERS: list[RosterRule] = [complete, blocked, balanced]
+DESIGNS = {rule.NAME: rule for rule in _TWO_ARMS}
+ROSTER_DESIGNS = {rule.NAME: rule for rule in _ROSTERS}
 
 
 class Design(NamedTuple):
