@@ -16,7 +16,7 @@ TICKETS = 2**6 * 3**3 * 5**4 * 7 * 11 * 13 * 17  # in one unit; the usual shares
 def tickets_of(shares: Floats) -> Ints:
     """Each arm's part of one unit, along the last axis."""
     running = np.cumsum(shares, axis=-1)
-    return np.diff(np.rint(running / running[..., -1:] * TICKETS).astype(np.int64), prepend=0)
+    return np.diff(np.rint(running / running[..., -1:] * TICKETS), prepend=0).astype(np.int64)
 
 
 def round_runs(fractions: Ints, keys: Any, extra: Ints) -> None:

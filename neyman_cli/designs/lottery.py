@@ -59,7 +59,7 @@ class Lottery:
         block, stratum = _by_appearance(codes)
         sizes = np.bincount(block)
         if not design.balance:
-            order = np.argsort(block.astype(np.min_scalar_type(len(sizes))), kind="stable")
+            order: Ints = np.argsort(block.astype(np.min_scalar_type(len(sizes))), kind="stable")
             return cls(shares, _inverse(order)[unit], sizes, stratum)
         parts = None if in_waves else whole_parts(shares.tolist(), LARGEST_GROUP)
         order, matched = _match(balance_terms(design.balance, unit, block), block, sum(parts) if parts else None)

@@ -108,7 +108,7 @@ def _match_leaf(
     for start in range(0, size, group):
         part = members[start : start + group]
         if len(part) > 3:
-            _form_groups(distances, part, np.int64(2), spreads[start:])  # neighbours meet first in the walk
+            _form_groups(distances, part, 2, spreads[start:])  # neighbours meet first in the walk
         for place in range(len(part)):
             spreads[start + place] = _distance_to(distances, part[place], part, 0, len(part))
     for place in range(size):

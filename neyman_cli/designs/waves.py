@@ -4,6 +4,7 @@ Leading axes are runs. Only arithmetic, square roots and sums in a fixed order a
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def _relative_spreads(arm: Ints, outcome: Floats, arms: int, block: Ints | int, 
     cell, values = ((run * blocks + block) * arms + arm)[seen], outcome[seen]
 
     def by_cell(terms: Floats | None) -> Floats:
-        return np.bincount(cell, terms, math.prod(shape)).reshape(shape)
+        return np.bincount(cell, terms, math.prod(shape)).reshape(shape).astype(float)
 
     n = by_cell(None)
     origin = np.full(n.size, np.inf)
@@ -53,7 +54,7 @@ def _relative_spreads(arm: Ints, outcome: Floats, arms: int, block: Ints | int, 
 
 
 @np.errstate(all="ignore")
-def _shrunk(own: Floats, noise: Floats, usual: Floats, shown: np.ndarray) -> Floats:
+def _shrunk(own: Floats, noise: Floats, usual: Floats, shown: Any) -> Floats:
     """Move each block from the usual spreads towards its own, by the part of their gaps that is not noise."""
     gap, noise = np.where(shown, own - usual, 0.0), np.where(shown, _total(noise), 0.0)
     real = _total(_total(gap * gap) - DOUBT * noise, axis=-2) / np.count_nonzero(shown, axis=-2, keepdims=True)
