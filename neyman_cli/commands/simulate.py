@@ -27,12 +27,8 @@ def simulate(options: SimulateOptions) -> Result:
     Example:
         neyman.simulate("trial.csv", design="guarded")["recommendation"]
     """
-    given = {
-        goal: {name: getattr(options, name) for name in kind.declared if options.given(name)}
-        for goal, kind in GOAL_OPTIONS.items()
-    }
     runs = Runs(options.reps, options.seed, options.threads, options.scheduler)
-    goal = _asked_goal(options.goal, given)
+    goal = _asked_goal(options)
     if options.log_out is not None:
         check_table_suffix(options.log_out)
     if options.data is None and (goal == "effect" or (options.scenario is None and options.beliefs is None)):
@@ -46,9 +42,9 @@ def simulate(options: SimulateOptions) -> Result:
         table = pooled(table)
         result: Result = simulate_effect(table, runs, options)
     else:
-        from neyman_cli.simulation.best_arm.comparison import simulate_best_arm
+        from neyman_cli.simulation.best_arm.comparison import compare_policies
 
-        result = simulate_best_arm(table, runs, minimize=options.minimize, log_out=options.log_out, **given["best-arm"])
+        result = compare_policies(table, runs, options)
     if table is None:
         return result
     recorded = {**source_options(options.data), **table.columns, **result.options}
@@ -56,10 +52,10 @@ def simulate(options: SimulateOptions) -> Result:
     return replace(result, options=recorded, notes=table.notes + result.notes)
 
 
-def _asked_goal(goal: str | None, given: dict[str, dict[str, Any]]) -> str | None:
-    reasons = {name: "--" + next(iter(options)).replace("_", "-") for name, options in given.items() if options}
-    if goal is not None:
-        reasons[goal] = f"--goal {goal}"
+def _asked_goal(options: SimulateOptions) -> str | None:
+    reasons = {goal: flags[0] for goal, kind in GOAL_OPTIONS.items() if (flags := options.given(*kind.declared))}
+    if options.goal:
+        reasons[options.goal] = f"--goal {options.goal}"
     if len(reasons) > 1:
         raise NeymanError(
             f"{reasons['effect']} is for estimating an effect, and {reasons['best-arm']} for finding the best arm. "

@@ -5,6 +5,7 @@ from neyman_cli.core.files import Destination
 from neyman_cli.core.options import Options, argument, option
 from neyman_cli.core.sources import Data
 from neyman_cli.options import groups
+from neyman_cli.options.best_arm import Rehearsing
 
 EFFECT, BEST_ARM = "To estimate an effect", "To find the best arm"
 MIN_UNITS = 4
@@ -23,15 +24,8 @@ class EffectOptions(Options):
     )
 
 
-class BestArmOptions(groups.BatchPlan):
+class BestArmOptions(Rehearsing):
     policy: Sequence[str] = option("A policy from `neyman methods`. Repeatable.", "NAME", default=(), panel=BEST_ARM)
-    batches: int | None = option("The number of batches.", default=None, panel="Batches")
-    floor: float | None = option("The least share of any arm.", "SHARE", default=None, panel=BEST_ARM)
-    objective: str | None = option("An objective from `neyman methods`.", "NAME", default=None, panel=BEST_ARM)
-    beliefs: Data | None = option("The policies' prior.", "FILE", default=None, panel=BEST_ARM)
-    scenario: str | None = option("For no file: gumbel, bernoulli or gaussian.", "NAME", default=None, panel=BEST_ARM)
-    arms: int | None = option("The scenario's number of arms.", default=None, panel=BEST_ARM)
-    noise_var: float | None = option("The scenario's noise variance.", default=None, panel=BEST_ARM)
 
 
 class SimulateOptions(
