@@ -33,7 +33,7 @@ def report(options: ReportOptions) -> ReportResult:
     parts = [result for _, result in named]
     rows = [{"result": name} | row for name, part in zip(names, parts, strict=True) for row in part.rows]
     gathered = ReportResult(
-        options={"names": names},
+        options={"names": names, "layout": options.layout or (None if parts[1:] else parts[0].options.get("layout"))},
         stacked=rows if len(parts) > 1 else parts[0].rows,
         results=[part.to_dict() for part in parts],
     )

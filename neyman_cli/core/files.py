@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from neyman_cli.core.errors import NeymanError
@@ -29,11 +29,24 @@ def atomic_output(destination: Destination) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=".neyman-", dir=target.parent) as folder:
             draft = Path(folder, Path(destination).name)
             yield draft
+            with open(draft, "rb+") as written:  # Windows syncs only what is open for writing
+                os.fsync(written.fileno())
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
+            sync_folder(target.parent)
     except OSError as error:
         raise NeymanError(f"Cannot write {destination}: {error.strerror or error}.") from None
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name last through a power cut. Windows and some network drives cannot, and need not, do this."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def check_destination(destination: Destination | None, inputs: Iterable[Data | None]) -> None:

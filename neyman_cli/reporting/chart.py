@@ -21,6 +21,7 @@ class Point(NamedTuple):
     value: float | None
     low: float | None = None
     high: float | None = None
+    verdict: str = ""  # such as better or worse; each gets a look of its own
 
     @classmethod
     def around(cls, label: str, value: float, error: float) -> "Point":

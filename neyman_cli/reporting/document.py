@@ -1,6 +1,6 @@
 """A result as a person reads it. Views build a Document; each text format draws one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from neyman_cli.reporting.chart import Chart
 from neyman_cli.results.result import Check
@@ -16,11 +16,20 @@ class Table:
     headers: list[str]
     rows: list[list[str]]
     caption: str = ""  # how to read the columns
+    rule_before: int | None = None  # the row above which a line is drawn
 
     @property
     def numeric(self) -> list[bool]:
         """For each column, whether it holds figures."""
         return [any(isinstance(row[index], Figure) for row in self.rows) for index in range(len(self.headers))]
+
+    def with_columns(self, kept: list[int]) -> "Table":
+        headers, *rows = ([row[index] for index in kept] for row in (self.headers, *self.rows))
+        return replace(self, headers=headers, rows=rows)
+
+    def without_blank_columns(self) -> "Table":
+        columns = enumerate(zip(*self.rows, strict=True))
+        return self.with_columns([index for index, cells in columns if set(cells) - {"", "-"}])
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,11 @@ class Document:
     command: str = ""
     version: str = ""
     parts: list["Document"] = field(default_factory=list)  # the results that stand side by side
+
+    @property
+    def alerts(self) -> list[str]:
+        """The failed checks, which every format shows before the finding."""
+        return [f"Failed check, {check.name}: {check.detail}" for check in self.checks if check.status == "fail"]
 
     @property
     def command_title(self) -> str:

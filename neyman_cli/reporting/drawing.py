@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import threading
 import warnings
 from collections.abc import Sequence
 from itertools import cycle
@@ -22,6 +23,7 @@ from neyman_cli.reporting.chart import Bars, Chart, Curves, Intervals, Shares
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 MARKERS = "os^DvPX"
 GREY, DASHES = "#444444", ("--", ":", "-.")
+VERDICTS = {"": (COLOURS[0], "o"), "better": (COLOURS[0], "D"), "worse": (COLOURS[1], "s"), "unclear": ("#8a8a8a", "o")}
 STYLE = {
     "text.parse_math": False,  # or a label with two dollar signs would be a formula
     "svg.fonttype": "none",  # the viewer's fonts then supply any script
@@ -39,11 +41,18 @@ WIDTH, TEXT_HEIGHT = 5.6, 0.17  # inches; narrow, so that the text can still be 
 MAX_ROWS, MAX_LINES = 50, 18
 MAX_MARKED, MAX_WRITTEN_SHARES = 15, 10
 
+# Styles and warning filters belong to the whole process: two threads would restore each other's.
+_GLOBAL_SETTINGS = threading.Lock()
+
 
 def draw(charts: Sequence[Chart], form: str) -> bytes:
     """One picture in the format "svg", "png" or "pdf", with the charts below each other."""
     content = io.BytesIO()
-    with style.context(["default", STYLE]), warnings.catch_warnings(record=True, action="always") as caught:
+    with (
+        _GLOBAL_SETTINGS,
+        style.context(["default", STYLE]),
+        warnings.catch_warnings(record=True, action="always") as caught,
+    ):
         figure = Figure(figsize=(WIDTH, 1), layout="constrained")
         grid = figure.add_gridspec(len(charts), 1)
         panels = [figure.add_subfigure(grid[index]) for index in range(len(charts))]
@@ -93,13 +102,19 @@ def _curves(axes: Axes, chart: Curves) -> tuple[float, str]:
 
 
 def _intervals(axes: Axes, chart: Intervals) -> tuple[float, str]:
-    value, low, high = _numbers([point[1:] for point in chart.points]).T
+    value, low, high = _numbers([point[1:4] for point in chart.points]).T
     kept = largest(np.abs(value), MAX_ROWS)
     for position, dash in zip(chart.marks.values(), DASHES, strict=False):
         axes.axvline(position, color=GREY, linestyle=dash, linewidth=1.2)
-    legend = _legend(axes, list(chart.marks)) if len(chart.marks) > 1 else 0
-    axes.hlines(np.arange(len(kept)), low[kept], high[kept], color=COLOURS[0], linewidth=2)
-    axes.scatter(value[kept], np.arange(len(kept)), color=COLOURS[0], s=28, zorder=3)
+    legend = _legend(axes, list(chart.marks)) if len(chart.marks) > 1 else 0.0
+    verdicts = np.array([point.verdict for point in chart.points])[kept]
+    for verdict, (colour, marker) in VERDICTS.items():
+        rows = np.flatnonzero(verdicts == verdict)
+        axes.hlines(rows, low[kept[rows]], high[kept[rows]], color=colour, linewidth=2)
+        axes.scatter(value[kept[rows]], rows, color=colour, marker=marker, s=28, zorder=3, label=verdict or None)
+    if any(verdicts):
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, fontsize=9, handletextpad=0, columnspacing=1)
+        legend = 0.3
     axes.grid()
     _scale(axes.xaxis, chart.percent)
     height, omission = _name_rows(axes, [point.label for point in chart.points], kept)

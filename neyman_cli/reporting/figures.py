@@ -43,6 +43,10 @@ def with_error(value: float | None, error: float | None) -> Figure:
     return Figure(f"{number(value, error)} ({number(error, error)})") if error else number(value)
 
 
+def p_value(value: float | None) -> Figure:
+    return ABSENT if value is None else Figure("<0.001" if value < 0.001 else f"{value:.3f}")
+
+
 def level(alpha: float) -> str:
     return f"{100 * (1 - alpha):.10g}%"
 

@@ -29,18 +29,27 @@ PHONE_COLUMNS = 3  # a table with more becomes a list of rows on a narrow screen
 
 
 def write(document: Document) -> str:
+    return _page(document.title, _article(document, 1))
+
+
+def write_alone(table: Table) -> str:
+    return _page(table.title, _tag("h1", table.title) + _table(table, "journal"))
+
+
+def _page(title: str, body: str) -> str:
     style = files("neyman_cli.reporting").joinpath("page.css").read_text(encoding="utf-8")
-    return PAGE.format(title=_text(document.title), style=style, body=_article(document, 1))
+    return PAGE.format(title=_text(title), style=style, body=body)
 
 
 def _article(document: Document, depth: int) -> str:
     def heading(title: str, level: int = depth + 1) -> str:
         return _tag(f"h{level}", title)
 
-    blocks = [heading(document.title, depth), f'<div class="finding">{_each("p", document.finding)}</div>']
-    for table in document.tables:
-        blocks += [heading(table.title), _table(table), table.caption and _tag("p", table.caption, "caption")]
-    blocks += map(_figure, document.charts)
+    blocks = [heading(document.title, depth), *(_tag("p", alert, "alert") for alert in document.alerts)]
+    blocks.append(f'<div class="finding">{_each("p", document.finding)}</div>')
+    tables = [heading(table.title) + _table(table) for table in document.tables]
+    figures = list(map(_figure, document.charts))
+    blocks += [*tables[:1], *figures[:1], *tables[1:], *figures[1:]]
     sections = {
         "Checks": document.checks and f'<ul class="checks">{"".join(map(_check, document.checks))}</ul>',
         "Notes": document.notes and f"<ul>{_each('li', document.notes)}</ul>",
@@ -52,15 +61,20 @@ def _article(document: Document, depth: int) -> str:
     return "\n".join(["<article>", *filter(None, blocks), "</article>"])
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, look: str = "") -> str:
     kinds = [' class="words"' * (not numeric) for numeric in table.numeric]
     headers = list(map(_text, table.headers))
     head = "".join(f"<th{kind}>{header}</th>" for kind, header in zip(kinds, headers, strict=True))
     starts = [f'<td{kind} data-label="{header}">' for kind, header in zip(kinds, headers, strict=True)]
-    rows = ("".join(start + _text(cell) for start, cell in zip(starts, row, strict=True)) for row in table.rows)
-    body = "".join(f"<tr>{row}\n" for row in rows)
-    wide = ' class="wide"' * (len(headers) > PHONE_COLUMNS)
-    return f'<div class="table"><table{wide}><thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody></table></div>'
+    rows = ("".join(start + _cell(cell) for start, cell in zip(starts, row, strict=True)) for row in table.rows)
+    body = "".join(f"<tr{' class=ruled' * (place == table.rule_before)}>{row}\n" for place, row in enumerate(rows))
+    look = look or "wide" * (len(headers) > PHONE_COLUMNS)
+    grid = f'<table class="{look}"><thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody></table>'
+    return f'<div class="table">{grid}</div>' + (table.caption and _tag("p", table.caption, "caption"))
+
+
+def _cell(text: str) -> str:
+    return _tag("b", text, text) if text in ("better", "worse") else _text(text)
 
 
 def _figure(chart: Chart) -> str:

@@ -1,6 +1,7 @@
 """A Document as a LaTeX file that compiles on its own. Its tables need only booktabs, longtable and array."""
 
 import re
+import textwrap
 
 from neyman_cli.core.text import one_line
 from neyman_cli.reporting.document import Document, Figure, Table
@@ -30,7 +31,7 @@ ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "'": r"\textquotesingle{}",
-        '"': r"\textquotedbl{}",
+        '"': r"{\ttfamily\char34}",  # \textquotedbl fails in a paper that has the default font encoding
         "`": r"\textasciigrave{}",
     }
 )
@@ -39,6 +40,8 @@ LINE_LETTERS = 100  # about what the page's width holds, in a small font
 COLUMN_GAP = 3  # letters
 UNBROKEN_LETTERS = 12
 ROWS_ON_A_PAGE = 30
+HEADER_LETTERS = 12
+FONT_SIZES = {70: "normalsize", 85: "small", 100: "footnotesize", 115: "scriptsize"}  # by the letters that fit a line
 
 
 def write(document: Document) -> str:
@@ -49,11 +52,39 @@ def write(document: Document) -> str:
     return f"{PREAMBLE}{fallbacks}\\begin{{document}}\n\n{body}\n\n\\end{{document}}\n"
 
 
+def write_alone(table: Table) -> str:
+    r"""A fragment for `\input` in a paper's table environment. It needs only booktabs."""
+    headers = [
+        textwrap.wrap(re.sub(r"^(\(\d+\)) ", r"\1" + " " * 20, one_line(text)), HEADER_LETTERS)
+        for text in table.headers
+    ]
+    depth = max(map(len, headers))
+    head = [[lines[index] if index < len(lines) else "" for lines in headers] for index in range(depth)]
+    letters = sum(max(map(len, column)) + 1 for column in zip(*head, *table.rows, strict=True))
+    size = next((size for most, size in FONT_SIZES.items() if letters <= most), "tiny")
+    head_lines, rows = ([" & ".join(map(_cell, row)) + r" \\" for row in part] for part in (head, table.rows))
+    if table.rule_before is not None:
+        rows.insert(table.rule_before, r"\midrule")
+    layout = "".join("c" if numeric else "l" for numeric in table.numeric)
+    notes = _escape(table.caption).replace(r"\textless{}", "$<$")
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs}.",
+            rf"{{\{size}\setlength\tabcolsep{{{'6pt' if size == 'normalsize' else '3pt'}}}",
+            *(rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}", r"\toprule", *head_lines, r"\midrule", *rows),
+            *(r"\bottomrule", r"\end{tabular}\par}", r"\smallskip"),
+            rf"\begin{{minipage}}{{\linewidth}}\footnotesize {notes}\end{{minipage}}",
+            "",
+        ]
+    )
+
+
 def _blocks(document: Document, depth: int) -> list[str]:
     def heading(title: str, level: int = depth + 1) -> str:
         return f"\\{HEADINGS[level]}*{{{_escape(title)}}}"
 
-    blocks = [heading(document.title, depth), *map(_escape, document.finding)]
+    blocks = [heading(document.title, depth), *(f"\\textbf{{{_escape(alert)}}}" for alert in document.alerts)]
+    blocks += map(_escape, document.finding)
     for table in document.tables:
         blocks += [heading(table.title), _table(table), table.caption and f"{{\\small {_escape(table.caption)}\\par}}"]
     sections = {
@@ -97,7 +128,11 @@ def _fixed_columns(table: Table, widths: list[int], room: int) -> str:
 
 
 def _cell(text: str) -> str:
-    return re.sub(r"-(?=\d)", "$-$", _escape(text)) if isinstance(text, Figure) else _escape(text)
+    if not isinstance(text, Figure):
+        return _escape(text)
+    digits = text.rstrip("*")
+    stars = rf"\rlap{{$^{{{text[len(digits) :]}}}$}}" * (digits != text)
+    return re.sub(r"-(?=\d)", "$-$", _escape(digits)) + stars
 
 
 def _escape(text: str) -> str:

@@ -10,8 +10,13 @@ def write(document: Document) -> str:
     return "\n\n".join(_blocks(document, "#")) + "\n"
 
 
+def write_alone(table: Table) -> str:
+    return f"{_grid(table)}\n\n{_paragraph(table.caption)}\n"
+
+
 def _blocks(document: Document, heading: str) -> list[str]:
-    blocks = [f"{heading} {_escape(document.title)}", *map(_paragraph, document.finding)]
+    blocks = [f"{heading} {_escape(document.title)}", *(f"**{_escape(alert)}**" for alert in document.alerts)]
+    blocks += map(_paragraph, document.finding)
     for table in document.tables:
         blocks += [f"{heading}# {_escape(table.title)}", _grid(table), _paragraph(table.caption)]
     checks = (f"- **{_escape(row.status)}** {_escape(row.name)}: {_escape(row.detail)}" for row in document.checks)

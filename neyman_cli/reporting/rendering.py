@@ -7,7 +7,8 @@ from pathlib import Path
 
 from neyman_cli.core.errors import NeymanError, check_choice, listing
 from neyman_cli.core.files import Destination, atomic_output
-from neyman_cli.reporting.views.registry import COMMANDS_WITH_PLOTS, describe
+from neyman_cli.reporting.document import Document
+from neyman_cli.reporting.views.registry import COMMANDS_WITH_PLOTS, describe, journal_of
 from neyman_cli.results.result import Result
 from neyman_cli.results.saved import damaged
 
@@ -29,22 +30,24 @@ def render(result: Result, form: str = "table", colour: bool = False) -> str:
 def _text(result: Result, form: str, colour: bool) -> str:
     if form == "json":
         return result.to_json() + "\n"
-    if form == "csv":
-        from neyman_cli.reporting.spreadsheet import as_csv
-
-        return as_csv(result.rows)
+    table = journal_of(result)
     if form == "table":
         from neyman_cli.reporting.terminal import as_terminal_text
 
-        return as_terminal_text(describe(result), colour)
+        return as_terminal_text(Document(table.title, [], [table]) if table else describe(result), colour)
+    writer = import_module(f"neyman_cli.reporting.{'spreadsheet' if form == 'csv' else form}")
+    if table:
+        return writer.write_alone(table)
+    if form == "csv":
+        return writer.as_csv(result.rows)
     from neyman_cli.reporting.assembly import whole_document
 
-    return import_module(f"neyman_cli.reporting.{form}").write(whole_document(result))
+    return writer.write(whole_document(result))
 
 
 def check_suffix(destination: Destination, command: str) -> None:
     suffix = Path(destination).suffix.lower()
-    suffixes = [*TEXT_SUFFIXES, *(IMAGE_SUFFIXES if command in COMMANDS_WITH_PLOTS else ())]
+    suffixes = [*TEXT_SUFFIXES, ".xlsx", *(IMAGE_SUFFIXES if command in COMMANDS_WITH_PLOTS else ())]
     if suffix not in suffixes:
         cause = f"{command} has no plot for" if suffix in IMAGE_SUFFIXES else "Cannot tell the format of"
         raise NeymanError(f"{cause} {destination}. End its name in one of: {listing(suffixes)}.")
@@ -59,6 +62,11 @@ def save(result: Result, destination: Destination) -> None:
 
         with _blaming_the_file(result):
             content = draw(main_charts(result), suffix.removeprefix("."))
+    elif suffix == ".xlsx":
+        from neyman_cli.reporting.spreadsheet import as_workbook
+
+        with _blaming_the_file(result):
+            content = as_workbook(result, journal_of(result))
     else:
         content = render(result, TEXT_SUFFIXES[suffix]).encode(errors="backslashreplace")
     with atomic_output(destination) as draft:

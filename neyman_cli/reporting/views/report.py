@@ -1,9 +1,12 @@
 """Several results side by side: a column for each, in one table for each kind."""
 
+from typing import Any
+
 from neyman_cli.reporting.chart import Chart, Intervals, Point
 from neyman_cli.reporting.document import Document, Table
 from neyman_cli.reporting.figures import ABSENT, level
-from neyman_cli.reporting.views.registry import kind_of, view_of
+from neyman_cli.reporting.views.analyze_words import contrast_label
+from neyman_cli.reporting.views.registry import Compared, view_of
 from neyman_cli.results.analyze import AnalyzeResult
 from neyman_cli.results.report import ReportResult
 from neyman_cli.results.result import Result
@@ -16,19 +19,21 @@ def describe(result: ReportResult) -> Document:
     documents = {name: view_of(part).describe(part) for name, part in parts.items()}
     if len(parts) == 1:
         return next(iter(documents.values()))
-    kinds: dict[str, dict[str, Result]] = {}
+    kinds: dict[Compared, dict[str, Result[Any]]] = {}
     for name, part in parts.items():
-        if hasattr(view_of(part), "headline"):
-            kinds.setdefault(kind_of(part.command, part.options), {})[name] = part
+        if isinstance(view := view_of(part), Compared):
+            kinds.setdefault(view, {})[name] = part
     return Document(
         title=f"{len(parts)} results side by side",
-        finding=[f"{name}: {document.finding[0]}" for name, document in documents.items()],
-        tables=[table for alike in kinds.values() for table in _side_by_side(alike)],
+        finding=[
+            f"{name}: {' '.join([*document.alerts, *document.finding[:1]])}" for name, document in documents.items()
+        ],
+        tables=[table for view, alike in kinds.items() for table in _side_by_side(view, alike)],
     )
 
 
-def _side_by_side(parts: dict[str, Result]) -> list[Table]:
-    view, names = view_of(next(iter(parts.values()))), list(parts)
+def _side_by_side(view: Compared, parts: dict[str, Result[Any]]) -> list[Table]:
+    names = list(parts)
     columns = {name: view.headline(part) for name, part in parts.items()}
     tables = []
     for start in range(0, len(names), COLUMNS_PER_TABLE):
@@ -49,7 +54,7 @@ def charts(result: ReportResult) -> list[Chart]:
         return []
     ((outcome, control, alpha),) = settings
     rows.sort(key=lambda pair: pair[1].arm)
-    points = [Point(f"{row.arm}, {name}", row.estimate, row.ci_low, row.ci_high) for name, row in rows]
+    points = [Point(f"{contrast_label(row)}, {name}", row.estimate, row.ci_low, row.ci_high) for name, row in rows]
     caption, x_label = f"Estimates with {level(alpha)} intervals.", f"Arm minus '{control}'"
     return [
         Intervals(title=f"Effect on {outcome}", caption=caption, x_label=x_label, points=points, marks={"No effect": 0})
