@@ -1,5 +1,7 @@
 """`methods`: every design, policy and objective, with its parameters."""
 
+from collections.abc import Mapping
+
 from neyman_cli.commands.command import command
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.registry import DESIGNS, needs_truth
@@ -24,6 +26,6 @@ def methods(options: MethodsOptions) -> MethodsResult:
     return MethodsResult(options={}, methods=rows)
 
 
-def _row(kind: str, name: str, summary: str, parameters: dict[str, Parameter], evidence: str | None) -> MethodRow:
+def _row(kind: str, name: str, summary: str, parameters: Mapping[str, Parameter], evidence: str | None) -> MethodRow:
     listed = [ParameterRow(key, each.default, each.help) for key, each in parameters.items()]
     return MethodRow(kind, name, summary, evidence, kind == "design" and needs_truth(name), listed)

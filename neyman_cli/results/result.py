@@ -1,5 +1,6 @@
 """What every command returns. A subclass's fields are the sections of its JSON, and saved JSON is checked by them."""
 
+import json
 import math
 from collections.abc import Mapping
 from functools import cached_property
@@ -73,7 +74,7 @@ class Result(msgspec.Struct, Generic[Asked], kw_only=True, dict=True):
 
     def to_json(self, **first: Any) -> str:
         """Strict JSON. `first` are further sections, which go before the result's own."""
-        text = _ENCODER.encode(self._whole(**first))
+        text = _encoded(self._whole(**first))
         return (msgspec.json.format(text) if len(text) <= MAX_INDENTED_BYTES else text).decode()
 
     def _typed_sections(self) -> dict[str, Any]:
@@ -109,7 +110,15 @@ def finite(value: Any) -> float | None:
 
 def plain(value: Any) -> Any:
     """The value as strict JSON holds it: built-in types only, and None for a number that is not finite."""
-    return msgspec.json.decode(_ENCODER.encode(value))
+    return msgspec.json.decode(_encoded(value))
+
+
+def _encoded(value: Any) -> bytes:
+    try:
+        return _ENCODER.encode(value)
+    except UnicodeEncodeError:  # a file's name in another encoding reaches Python as lone surrogates
+        text = json.dumps(msgspec.to_builtins(value, enc_hook=_built_in), ensure_ascii=False)
+        return _ENCODER.encode(json.loads(text.encode(errors="replace")))
 
 
 def _built_in(value: Any) -> Any:
