@@ -1,7 +1,6 @@
 """`allocate`: read the outcomes or beliefs, and report the next batch's split."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,12 @@ from neyman_cli.model.inferring import in_batches
 from neyman_cli.options.allocate import AllocateOptions
 from neyman_cli.options.groups import LogColumns
 from neyman_cli.options.train import TrainOptions
-from neyman_cli.policies.beliefs import Posterior
+from neyman_cli.policies.beliefs import Beliefs, Posterior
 from neyman_cli.policies.chances import chance_of_best
-from neyman_cli.policies.evidence import Evidence, arm_names, from_table, places
+from neyman_cli.policies.evidence import Evidence, Frame, arm_names, find_control, from_table, places
 from neyman_cli.policies.problem import MAX_BATCH_SIZE, batch_plan, describe_plan, parse_objective, plan_options
-from neyman_cli.policies.split import Request, decide, no_evidence, whole_units
+from neyman_cli.policies.ranking import calibrated
+from neyman_cli.policies.split import Request, advise, decide, least_shares, no_evidence, whole_units
 from neyman_cli.results.allocate import AllocateResult, AllocateState, AllocationRow
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_beliefs, read_experiment
@@ -31,6 +31,8 @@ USUAL_BATCHES_LEFT, USUAL_BATCH_SIZE = 3, 1000
 def allocate(options: AllocateOptions) -> AllocateResult:
     """Split the next batch among the arms, from a log, per-batch summaries, beliefs, or just the arms' names.
 
+    The section `advice` says whether the remaining batches are worth running.
+
     Example:
         neyman.allocate("batches.csv", batches_left=2, batch_size=400).rows
     """
@@ -39,24 +41,40 @@ def allocate(options: AllocateOptions) -> AllocateResult:
     table = None if options.data is None else read_outcomes(options.data, options, min_arms=1)
     prior = None if options.beliefs is None else read_beliefs(options.beliefs)
     names, prior = arm_names(options.arms, table, prior)
-    floor = options.floor or 0.0
-    request = Request(names, (), options.policy, floor, options.objective, options.minimize, options.seed, prior)
-    evidence = from_table(table, places(table, names), request.frame) if table else no_evidence(request)
+    frame, control = Frame(len(names), options.minimize, prior), find_control(names, options.control)
+    evidence = from_table(table, places(table, names), frame) if table else no_evidence(frame)
     default = USUAL_BATCHES_LEFT, _usual_size(evidence)
     sizes = batch_plan(options.batches_left, options.batch_size, options.batch_sizes, default, "--batches-left")
-    request = replace(request, batch_sizes=sizes)
+    floor, control_share = least_shares(options.policy, len(names), sizes, options.floor, options.control_share)
+    request = Request(
+        arms=names,
+        batch_sizes=sizes,
+        policy=options.policy,
+        floor=floor,
+        objective=options.objective,
+        minimize=options.minimize,
+        seed=options.seed,
+        prior=prior,
+        control=control,
+        control_share=control_share,
+    )
     shares, posterior = decide(request, evidence)
 
     notes = [*(table.notes if table else []), *(prior.notes if prior else [])]
     notes += _data_notes(table, names, evidence, posterior) if table else []
-    if not len(options.batch_sizes) and None in (options.batches_left, options.batch_size):
+    if not options.batch_sizes and None in (options.batches_left, options.batch_size):
         notes.append(f"Assumed {describe_plan(sizes)} still to run. Set them with --batches-left and --batch-size.")
-    recorded = recorded_options(options, table, "policy", "objective", "beliefs", "minimize", "seed")
+    recorded = recorded_options(options, table, "policy", "control_share", "objective", "beliefs", "minimize", "seed")
     recorded |= {**plan_options(sizes, "batches_left"), "floor": floor, "arms": list(names) if options.arms else None}
-    history, rows = evidence.history, _rows(request, evidence, shares, posterior)
+    recorded["control"] = None if control is None else names[control]
     kind: Any = "given" if prior else "learned" if posterior.informed[0] else "none"
-    state = AllocateState(list(sizes), history.batches, int(history.units.sum()), kind)
-    return AllocateResult(options=recorded, notes=notes, allocation=rows, state=state)
+    return AllocateResult(
+        options=recorded,
+        notes=notes,
+        allocation=_rows(request, evidence, shares, posterior),
+        state=AllocateState(list(sizes), evidence.history.batches, int(evidence.history.units.sum()), kind),
+        advice=advise(request, evidence, posterior),
+    )
 
 
 def read_outcomes(data: Data, options: LogColumns, min_arms: int = 2) -> Log | ArmSummary:
@@ -77,21 +95,25 @@ def _usual_size(evidence: Evidence) -> int:
 
 
 def _rows(request: Request, evidence: Evidence, shares: Floats, posterior: Posterior) -> list[AllocationRow]:
-    beliefs, scale, arms = posterior.beliefs, evidence.scale, len(shares)
+    scale, arms = evidence.scale, len(shares)
     informed, k = posterior.informed[0], parse_objective(request.objective, arms).k
-    unknown = np.full(arms, None)
+    mixture, unknown = calibrated(posterior).likely(), np.full(arms, None)
+
+    def among_best(count: int) -> Floats:
+        beliefs = Beliefs(mixture.mean, mixture.apart, posterior.beliefs.noise)
+        return mixture.average(chance_of_best(beliefs, count))[0] if informed else np.full(arms, count / arms)
+
     columns = {
         "arm": np.array(request.arms, dtype=object),
         "share": shares,
         "units": whole_units(shares, request.batch_sizes[0], request.floor, request.ties),
-        "mean": scale.from_work(beliefs.mean[0]) if informed else unknown,
-        "sd": abs(scale.unit) * np.sqrt(beliefs.variance[0]) if informed else unknown,
-        "p_best": chance_of_best(beliefs)[0] if informed else np.full(arms, 1 / arms),
-        "noise_sd": abs(scale.unit) * np.sqrt(beliefs.noise[0]) if informed else unknown,
+        "mean": scale.from_work(mixture.average(mixture.mean)[0]) if informed else unknown,
+        "sd": abs(scale.unit) * mixture.sd[0] if informed else unknown,
+        "p_best": among_best(1),
+        "noise_sd": abs(scale.unit) * np.sqrt(posterior.beliefs.noise[0]) if informed else unknown,
         "n": evidence.history.units[0].astype(np.int64),
+        "p_top_k": among_best(k) if k > 1 else unknown,
     }
-    if k > 1:
-        columns["p_top_k"] = chance_of_best(beliefs, k)[0] if informed else np.full(arms, k / arms)
     return list(map(AllocationRow, *(column.tolist() for column in columns.values())))
 
 

@@ -1,6 +1,6 @@
 """Options of the search for the best arm, which `allocate`, `simulate` and `train` share."""
 
-from neyman_cli.core.options import option
+from neyman_cli.core.options import Options, option
 from neyman_cli.core.sources import Data
 from neyman_cli.options import groups
 
@@ -8,9 +8,25 @@ PANEL = "To find the best arm"
 
 
 class Searching(groups.BatchPlan):
-    floor: float | None = option("The least share of any arm.", "SHARE", default=None, panel=PANEL)
+    floor: float | None = option(
+        "The least share of any arm. By default a tenth of an equal share under rho-plus, else 0.",
+        "SHARE",
+        default=None,
+        panel=PANEL,
+    )
     objective: str = option("An objective from `neyman methods`.", "NAME", default="simple", panel=PANEL)
     beliefs: Data | None = option("The prior: each arm's mean, sd and noise_sd.", "FILE", default=None, panel=PANEL)
+
+
+class KeepingControl(Options):
+    control_share: float | None = option(
+        "The control's least share; 0 treats it as any other arm. By default rho-plus plans it for each batch.",
+        "SHARE",
+        default=None,
+        panel=PANEL,
+        low=0,
+        high=0.99,
+    )
 
 
 class Rehearsing(Searching):

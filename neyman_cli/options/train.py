@@ -5,7 +5,9 @@ from neyman_cli.options import groups
 from neyman_cli.options.best_arm import Rehearsing
 
 
-class TrainOptions(Rehearsing, groups.LogColumns, groups.Direction, groups.Seeded, groups.Command):
+class TrainOptions(
+    Rehearsing, groups.LogColumns, groups.SummaryColumns, groups.Direction, groups.Seeded, groups.Command
+):
     """Train a batch policy for one problem, to use as --policy pg:file=FILE.
 
     Examples:

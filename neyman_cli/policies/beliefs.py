@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.inference.guard import pooled_kurtosis, sample_variance, shrunk_variance
 
 
 class Cells(NamedTuple):
@@ -75,6 +74,7 @@ class History:
 # The prior variance is 4^step times that of one batch's mean. A tighter one would write arms off on one batch's luck,
 # and gaps so small that they call for it cost little.
 PRIOR_STEPS = np.arange(2, 9)
+POOLED_FREEDOM = 10.0  # what the pooled variance counts for in an arm's own
 
 
 class Beliefs(NamedTuple):
@@ -90,6 +90,7 @@ class Posterior(NamedTuple):
     sample_mean: Floats  # without the prior; learned ones are net of each batch's baseline
     informed: Mask  # by run: False while the outcomes say nothing about any two arms
     prior_variance: Floats
+    precision: Floats | None = None  # of a learned `sample_mean`
 
 
 def tiebroken_mean(beliefs: Beliefs, ties: Floats) -> Floats:
@@ -116,7 +117,7 @@ def _learn(history: History) -> Posterior:
     """Each batch has its own unknown baseline, so only comparisons within a batch count."""
     if not history.batches:
         ones = np.ones_like(history.units)
-        return Posterior(Beliefs(0 * ones, ones, ones), 0 * ones, np.zeros(len(ones), dtype=bool), ones)
+        return Posterior(Beliefs(0 * ones, ones, ones), 0 * ones, np.zeros(len(ones), dtype=bool), ones, 0 * ones)
     filled = history.n > 0
     n = history.n * (filled.sum(axis=2, keepdims=True) > 1)
     noise, pooled, informed = _noise(history, n, filled.sum(axis=1))
@@ -142,7 +143,9 @@ def _learn(history: History) -> Posterior:
 
     level = (history.sums - history.units * mean).sum(axis=1) / np.maximum(history.units.sum(axis=1), 1)
     unshrunk = mean * precision / np.maximum(arm_weight, 1e-9 * precision)
-    return Posterior(Beliefs(mean + level[:, None], variance, noise), unshrunk + level[:, None], informed, prior)
+    measured = np.clip(1 / variance - 1 / prior, 1e-9 * arm_weight, arm_weight)
+    beliefs = Beliefs(mean + level[:, None], variance, noise)
+    return Posterior(beliefs, unshrunk + level[:, None], informed, prior, measured)
 
 
 def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, Mask]:
@@ -154,15 +157,17 @@ def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, 
     squares, fourths, units, all_freedom = (
         part.sum(axis=1, keepdims=True) for part in (history.squares, history.fourths, history.units, freedom)
     )
-    pooled = sample_variance(squares, all_freedom)
+    pooled = squares / np.maximum(all_freedom, 1)
     if (pooled < 1e-26).any():  # no cell varies, so the spread between cells has to stand in
         batch_mean = (n * history.mean).sum(axis=2, keepdims=True) / np.maximum(n.sum(axis=2, keepdims=True), 1)
         between = (n * np.square(history.mean - batch_mean)).sum(axis=(1, 2))[:, None] / np.maximum(units, 1)
         pooled = np.where(pooled < 1e-26, between, pooled)
     informed = (pooled[:, 0] >= 1e-26) & n.any(axis=(1, 2))
     pooled[pooled < 1e-26] = 1
-    own = sample_variance(history.squares, freedom)
-    return shrunk_variance(own, freedom, pooled, pooled_kurtosis(squares, fourths, units)), pooled, informed
+    divisor = np.maximum(squares, 1e-300)
+    kurtosis = np.maximum(3.0, (squares > 0) * fourths / divisor / divisor * units)
+    own, effective = history.squares / np.maximum(freedom, 1), 2 * freedom / (kurtosis - 1)
+    return (effective * own + POOLED_FREEDOM * pooled) / (effective + POOLED_FREEDOM), pooled, informed
 
 
 def _solve(diagonals: Floats, links: Floats, score: Floats) -> tuple[Floats, Floats]:

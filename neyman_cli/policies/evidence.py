@@ -1,5 +1,6 @@
 """Tables of outcomes and beliefs, as policies read them: on one list of arms, and in working units."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from neyman_cli.core.arrays import Floats, Ints, is_binary
 from neyman_cli.core.errors import NeymanError, check_range, listing
 from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes
 from neyman_cli.policies.beliefs import Beliefs, Cells, History
-from neyman_cli.tables.arms import MAX_ARMS
+from neyman_cli.tables.arms import MAX_ARMS, given_control, named_control
 
 MAX_RATIO = 1e25  # between the figures of one set of beliefs
 
@@ -66,13 +67,13 @@ class Frame(NamedTuple):
     prior: BeliefTable | None = None  # in the order of the arms
 
 
-def from_table(table: Log | ArmSummary, place: Ints, frame: Frame) -> Evidence:
-    """`place` gives the position of each of the table's arms."""
+def from_table(table: Log | ArmSummary, place: Ints, frame: Frame, outcome: Floats | None = None) -> Evidence:
+    """`place` gives the position of each of the table's arms, and `outcome` stands in for a log's own."""
     arm = place[table.arm]
     batch = table.batch.codes if table.batch else np.zeros(len(arm), dtype=np.int64)
     batches = len(table.batch.names) if table.batch else 1
     if isinstance(table, Log):
-        return from_units(arm, batch, table.outcome, batches, frame)
+        return from_units(arm, batch, table.outcome if outcome is None else outcome, batches, frame)
     _check_size(batches, frame.arms)
     seen = table.n > 0
     n, mean, sd = table.n[seen].astype(float), table.mean[seen], table.sd[seen]
@@ -95,6 +96,17 @@ def from_units(arm: Ints, batch: Ints, outcome: Floats, batches: int, frame: Fra
     scale, prior = working_units(outcome, 0.0, binary, frame)
     cells = Cells.of_units(cell, in_working_units(scale, outcome), (batches, frame.arms))
     return Evidence(History.of(cells), prior, scale, binary)
+
+
+def from_cells(cells: Cells, binary: bool, frame: Frame) -> Evidence:
+    """From sums by batch and arm, in the outcome's own units."""
+    n, seen = cells.n, cells.n > 0
+    spread = math.sqrt(cells.squares.sum() / max(n.sum(), 1))
+    scale, prior = working_units(cells.mean[seen], spread, binary, frame)
+    mean = np.zeros(n.shape)
+    mean[seen] = in_working_units(scale, cells.mean[seen])
+    squares, fourths = cells.squares / scale.unit**2, cells.fourths / scale.unit**2 / scale.unit**2
+    return Evidence(History.of(Cells(n, mean, squares, fourths)), prior, scale, binary)
 
 
 def working_units(values: Floats, spread: float, binary: bool, frame: Frame) -> tuple[Scale, Beliefs | None]:
@@ -133,6 +145,11 @@ def arm_names(
     if len(names) < 2:
         raise NeymanError(f"There is only the arm {listing(names)}. Name all the arms with --arms, as in --arms a,b.")
     return names, prior and in_order(prior, names, "--arms")
+
+
+def find_control(names: Sequence[str], asked: str | None) -> int | None:
+    """The control, if an option or a label marks one. Being the first arm is not enough."""
+    return named_control(names) if asked is None else given_control(names, asked)
 
 
 def in_order(prior: BeliefTable, names: Sequence[str], source: str) -> BeliefTable:

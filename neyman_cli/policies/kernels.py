@@ -7,9 +7,9 @@ from neyman_cli.policies.quadrature import Integral, beta_chances, expected_top
 from neyman_cli.policies.solver import Task, search
 
 
-def _chances(mean: Floats, sd: Floats, width: float, integral: Integral, chances: Floats) -> None:
+def _chances(mean: Floats, sd: Floats, width: float, integral: Integral, sums: Floats, chances: Floats) -> None:
     for run in range(len(mean)):
-        expected_top(mean[run], sd[run], width, integral)
+        sums[run] = expected_top(mean[run], sd[run], width, integral)
         for arm in range(mean.shape[1]):
             chances[run, arm] = integral.by_mean[arm]
 
@@ -19,12 +19,13 @@ def _beta_chances(successes: Floats, failures: Floats, chances: Floats) -> None:
         beta_chances(successes[run], failures[run], chances[run])
 
 
-def _plans(states: Floats, floor: float, integral: Integral, room: Floats, roots: Floats) -> None:
+def _plans(states: Floats, floor: float, moves: int, integral: Integral, room: Floats, roots: Floats) -> None:
     for run in range(len(roots)):
         task = Task(states[0, run], states[1, run], states[2, run], states[3, run], floor, room[5], integral)
-        search(task, roots[run], room)
+        search(task, moves, roots[run], room)
 
 
-fill_chances = compile_kernel(_chances, [quadrature])
-fill_beta_chances = compile_kernel(_beta_chances, [quadrature])
-fill_plans = compile_kernel(_plans, [quadrature, solver])
+# Inlining spares the counting of references to arrays, which takes a third of the solver's time.
+fill_chances = compile_kernel(_chances, [quadrature], inline=True)
+fill_beta_chances = compile_kernel(_beta_chances, [quadrature], inline=True)
+fill_plans = compile_kernel(_plans, [quadrature, solver], inline=True)

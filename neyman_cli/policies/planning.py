@@ -8,23 +8,35 @@ from neyman_cli.policies.chances import challengers
 from neyman_cli.policies.problem import Decision
 from neyman_cli.policies.quadrature import Integral
 
+MOST_MOVES = 40
 FARTHEST = 4.0  # in sds; past it the gain from any split drowns in the quadrature's error
 MOST_SIGNAL = 300.0  # for each arm; past it the value is flat, and the best split no longer moves
 
 
-def plan(decision: Decision, budget: float, earning_units: float) -> Floats:
-    """Plan for `budget` more units. Under the mixed objective, the outcomes of `earning_units` units count too."""
+def plan(decision: Decision, budget: float, earning_units: float, rough: bool = False) -> Floats:
+    """Plan for `budget` more units. Under the mixed objective, the outcomes of `earning_units` units count too.
+
+    A `rough` plan is one that will be adjusted anyway. It leaves out the floor, and the search among sets of arms.
+    """
     problem, history = decision.problem, decision.history
     all_units = history.units.sum(axis=1, keepdims=True) + sum(decision.sizes)
     weight = problem.objective.weight * earning_units / all_units
     beliefs = decision.beliefs._replace(mean=tiebroken_mean(decision.beliefs, decision.ties))
-    shares = best_split(beliefs, budget, problem.floor, problem.objective.k, weight)
+    floor, moves = (0.0, 1) if rough else (problem.floor, MOST_MOVES)
+    shares = best_split(beliefs, budget, floor, problem.objective.k, weight, moves)
     if problem.prior is None and not problem.objective.weight:
         return _keep_a_comparison(shares, beliefs)
     return shares
 
 
-def best_split(beliefs: Beliefs, budget: float, floor: float = 0.0, k: int = 1, weight: Floats | float = 0.0) -> Floats:
+def best_split(
+    beliefs: Beliefs,
+    budget: float,
+    floor: float = 0.0,
+    k: int = 1,
+    weight: Floats | float = 0.0,
+    moves: int = MOST_MOVES,
+) -> Floats:
     """Maximise the expected sum of the `k` best final means, plus `weight` times the split's own mean."""
     from neyman_cli.policies.kernels import fill_plans
 
@@ -50,7 +62,7 @@ def best_split(beliefs: Beliefs, budget: float, floor: float = 0.0, k: int = 1, 
 
     states = np.array([part[rows, order] for part in (np.clip(mean, -settled, settled), variance, signal, reward)])
     roots, shares = np.empty((2, runs, arms))
-    fill_plans(states, float(floor), Integral.empty(arms, k), np.zeros((6, arms)), roots)
+    fill_plans(states, float(floor), moves, Integral.empty(arms, k), np.zeros((6, arms)), roots)
     shares[rows, order] = roots**2 / np.square(roots).sum(axis=1, keepdims=True)
     return floor + max(1 - arms * floor, 0) * shares
 

@@ -20,6 +20,7 @@ class Policy(Protocol):
     evidence: ClassVar[str] = "published"
     parameters: ClassVar[Mapping[str, Parameter]] = {}
     needs_binary: ClassVar[bool] = False
+    confirms: ClassVar[bool] = False  # whether it plans the control's share, and has a floor by default
 
     text: str  # as typed
     values: dict[str, Any]  # of the parameters
@@ -40,11 +41,12 @@ class Policy(Protocol):
 
     def split(self, history: History, posterior: Posterior, sizes: tuple[int, ...], ties: Floats) -> Floats:
         """The split of the first of `sizes`. It is equal while there is nothing to go by, and meets the floor."""
-        equal = np.full(ties.shape, 1 / self.problem.arms)
-        if not posterior.informed.any():
-            return equal
-        shares = self.shares(Decision(self.problem, history, posterior.beliefs, posterior.sample_mean, sizes, ties))
-        return _meet_floor(np.where(posterior.informed[:, None], shares, equal), self.problem.floor)
+        problem = self.problem
+        shares: Floats = np.full(ties.shape, 1 / problem.arms)
+        if posterior.informed.any():
+            planned = self.shares(Decision(problem, history, posterior.beliefs, posterior.sample_mean, sizes, ties))
+            shares = _meet_floor(np.where(posterior.informed[:, None], planned, shares), problem.floor)
+        return _keep_control(shares, problem)
 
 
 def _meet_floor(shares: Floats, floor: float) -> Floats:
@@ -54,3 +56,15 @@ def _meet_floor(shares: Floats, floor: float) -> Floats:
     equal, least = 1 / shares.shape[1], shares.min(axis=1, keepdims=True)
     mix = np.clip((floor - least) / np.maximum(equal - least, 1e-300), 0, 1)
     return np.maximum(shares + mix * (equal - shares), floor)
+
+
+def _keep_control(shares: Floats, problem: Problem) -> Floats:
+    """Lift the control to its least share, at the cost of what the other arms have above the floor."""
+    if not problem.control_share or problem.control is None:
+        return shares
+    wanting = np.maximum(problem.control_share - shares[:, [problem.control]], 0)
+    spare = shares - problem.floor
+    spare[:, problem.control] = 0
+    shares = shares - spare * np.minimum(wanting / np.maximum(spare.sum(axis=1, keepdims=True), 1e-300), 1)
+    shares[:, [problem.control]] += wanting
+    return np.maximum(shares, problem.floor)

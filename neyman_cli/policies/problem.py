@@ -18,6 +18,10 @@ class Objective(NamedTuple):
     k: int = 1
     weight: float = 0.0
 
+    @property
+    def is_simple(self) -> bool:
+        return self.k == 1 and not self.weight
+
     def __str__(self) -> str:
         return f"mixed:weight={self.weight:g}" if self.weight else f"top-k:k={self.k}" if self.k > 1 else "simple"
 
@@ -101,6 +105,8 @@ class Problem:
     prior: Beliefs | None = None  # one row; None where beliefs are learned from the outcomes
     binary: bool = False  # whether outcomes are 0 or 1 in working units
     beta_prior: Floats | None = None  # 2 x arms: the true prior of the rates, where a scenario has one
+    control: int | None = None  # where one is known
+    control_share: float | None = 0.0  # its least share; None leaves it to a policy that plans for the confirmed win
 
     def __post_init__(self) -> None:
         check_sizes(self.batch_sizes)
@@ -109,6 +115,13 @@ class Problem:
             raise NeymanError(
                 f"A floor of {self.floor:g} cannot be met: {self.arms:,} arms would need {self.floor * self.arms:.4g} "
                 f"times the batch. Give --floor at most 1/{self.arms}."
+            )
+        if self.control_share and self.control is None:
+            raise NeymanError("--control-share needs a control, and no arm's label marks one. Name it with --control.")
+        if (self.control_share or 0) + self.floor * (self.arms - 1) > 1 + 1e-12:
+            raise NeymanError(
+                f"A control share of {self.control_share:g} leaves too little for a floor of {self.floor:g} on the "
+                "other arms. Lower --control-share or --floor."
             )
 
 

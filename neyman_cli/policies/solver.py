@@ -14,7 +14,6 @@ from neyman_cli.policies.quadrature import Integral, expected_top
 PANEL_WIDTH = 3.0
 ROUGH, FINE = 1e-3, 1e-6  # the variance of the arms' marginal values, over their squared mean, at which a climb ends
 MOST_STEPS = 200
-MOST_MOVES = 40
 CANDIDATES = 4  # the arms outside the split that are tried for a place in it
 
 # Toggle the leader; add an arm; drop the smallest share; swap it, or the last member, for an outsider; and, from a
@@ -120,6 +119,8 @@ def propose(task: Task, roots: Floats, move: int, trial: Floats, marginal: Float
             members += 1
             if weakest == 0 or move == SWAP_LAST or abs(roots[arm]) <= abs(roots[weakest]):
                 weakest = arm
+    if move == SWAP_LAST and members - (roots[0] != 0.0) < 2:  # SWAP has just tried the same
+        return False
     entry = 1.0 / math.sqrt(members)
     if move == LEADER:
         trial[0] = 0.0 if roots[0] else 0.7 * entry
@@ -148,12 +149,12 @@ def propose(task: Task, roots: Floats, move: int, trial: Floats, marginal: Float
     return joiner > 0
 
 
-def search(task: Task, roots: Floats, room: Floats) -> None:
-    """Leave the best split found in `roots`. `room` has five rows of the same length."""
+def search(task: Task, moves: int, roots: Floats, room: Floats) -> None:
+    """Leave in `roots` the best split found in so many `moves`. `room` has five rows of the same length."""
     trial = room[4]
     best_equal_split(task, trial, room[0])
     best, move, failures, ready = -math.inf, 0, 0, True
-    for _ in range(MOST_MOVES):  # a move that works is tried again
+    for tried in range(moves):  # a move that works is tried again
         value = climb(task, trial, ROUGH, room) if ready else -math.inf
         if value - 2e-4 * abs(value) > best:
             best, failures = value, 0
@@ -163,5 +164,5 @@ def search(task: Task, roots: Floats, room: Floats) -> None:
             move, failures = (move + 1) % MOVES, failures + 1
             if failures == MOVES:
                 break
-        ready = propose(task, roots, move, trial, room[0])
+        ready = tried + 1 < moves and propose(task, roots, move, trial, room[0])
     climb(task, roots, FINE, room)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from neyman_cli.results.result import Record, Result
 
@@ -11,6 +11,7 @@ class AllocateAsked(Record):
     policy: str
     minimize: bool
     outcome: list[str] | None = None
+    control: str | None = None
 
 
 class AllocationRow(Record):
@@ -32,7 +33,18 @@ class AllocateState(Record):
     beliefs: Literal["given", "learned", "none"]
 
 
+class Advice(Record):
+    """Whether to go on. The figures are in the outcome's units, and None while there is nothing to go by."""
+
+    stop: bool = False
+    expected_loss: float | None = None  # of picking the leader now
+    value_of_rest: float | None = None  # what the remaining batches are expected to take off that loss
+    leader: str | None = None
+    reason: Literal["no data", "open", "unconfirmed", "settled"] = "no data"
+
+
 class AllocateResult(Result[AllocateAsked], kw_only=True):
     command, main, asked_type = "allocate", "allocation", AllocateAsked
     allocation: Annotated[list[AllocationRow], Meta(min_length=2)]
     state: AllocateState
+    advice: Advice = field(default_factory=Advice)

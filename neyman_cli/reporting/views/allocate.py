@@ -3,14 +3,15 @@
 from neyman_cli.reporting.chart import Bars, Chart, Intervals, Point
 from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.reporting.figures import count, number, percent
-from neyman_cli.results.allocate import AllocateResult, AllocationRow
+from neyman_cli.results.allocate import Advice, AllocateResult, AllocationRow
 
 NAMED_ARMS = 4
 HEADLINE = Table("Shares of the next batch", ["Arm"], [])
 BELIEFS = {
     "given": "Beliefs are the given normal prior, updated with any outcomes.",
-    "learned": "Beliefs are learned from comparisons within each batch, so a shift shared by all arms changes nothing. "
-    "Means are shrunk towards each other: they guide the split, and `neyman analyze` gives estimates to report.",
+    "learned": "Beliefs come from comparisons within each batch, so a shift shared by all arms changes nothing. Means "
+    "are shrunk towards each other by as much as luck explains their spread. The split is planned on wider beliefs, so "
+    "that no arm is written off early.",
     "none": "With no comparison to go by, the batch is split equally.",
 }
 
@@ -32,6 +33,25 @@ def describe(result: AllocateResult) -> Document:
         finding=finding,
         tables=[_table(rows)],
         method=[f"{BELIEFS[state.beliefs]} Probabilities come from quadrature, and the seed only breaks ties."],
+        conclusion=advice_sentence(result.advice) if result.advice.leader else "",
+    )
+
+
+def advice_sentence(advice: Advice) -> str:
+    if advice.expected_loss is None or advice.value_of_rest is None:
+        return "Go on: there is nothing to go by yet."
+    loss, value = (number(figure, digits=2) for figure in (advice.expected_loss, advice.value_of_rest))
+    picking = f"Picking '{advice.leader}' now is expected to fall short of the best arm by {loss} per unit"
+    if advice.reason == "open":
+        return f"Go on. {picking}, and the remaining batches should take {value} off that."
+    if advice.reason == "unconfirmed":
+        return (
+            f"Go on. More units would hardly improve on '{advice.leader}', but its lead over the control is not yet "
+            "clear enough to stop early."
+        )
+    return (
+        f"You can stop. '{advice.leader}' leads, and the remaining batches would improve the pick by under 1% of its "
+        "lead. Run `neyman analyze` for the figures to report."
     )
 
 
@@ -86,7 +106,7 @@ def charts(result: AllocateResult) -> list[Chart]:
         return [split]
     beliefs = Intervals(
         title="Beliefs about each arm",
-        caption="Bars span two standard deviations each way. They guide the split, and are not estimates to report.",
+        caption="Bars span two standard deviations each way. Means are shrunk towards each other.",
         x_label=f"Mean {(result.asked.outcome or ['outcome'])[0]}",
         points=[Point.around(row.arm, row.mean or 0, row.sd or 0) for row in result.allocation],
     )
