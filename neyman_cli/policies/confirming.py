@@ -1,7 +1,7 @@
 """Plan for the confirmed win: that the pick is the best arm, and that `analyze` shows it to beat the control.
 
-`analyze` adds up each batch's z-score for an arm against the control, weighted by the root of the batch's size. That sum
-so far is known, and what a split would add to it can be foreseen from the beliefs.
+`analyze` adds up each batch's z-score for an arm against the control, weighted by the root of the batch's size. That
+sum so far is known, and what a split would add to it can be foreseen from the beliefs.
 """
 
 from statistics import NormalDist

@@ -98,7 +98,7 @@ def test_a_new_arm_and_one_without_events_get_units():
 def test_a_thousand_arms():
     rng = np.random.default_rng(0)
     beliefs = pd.DataFrame({"arm": range(1000), "mean": rng.normal(0, 0.1, 1000), "sd": 0.1, "noise_sd": 1})
-    found = by_arm(beliefs=beliefs, batch_size=50_000)
+    found = by_arm(beliefs=beliefs, batch_size=50_000, floor=0)
     assert found.units.sum() == 50_000
     assert found["mean"][found.units > 0].min() > found["mean"].median()
 

@@ -49,10 +49,7 @@ def advice_sentence(advice: Advice) -> str:
             f"Go on. More units would hardly improve on '{advice.leader}', but its lead over the control is not yet "
             "clear enough to stop early."
         )
-    return (
-        f"You can stop. '{advice.leader}' leads, and the remaining batches would improve the pick by under 1% of its "
-        "lead. Run `neyman analyze` for the figures to report."
-    )
+    return f"You can stop. {picking}, and the remaining batches would take only {value} off that."
 
 
 def headline(result: AllocateResult) -> dict[str, Figure]:
