@@ -11,54 +11,105 @@ from neyman_cli.core.arrays import Ints
 from neyman_cli.core.errors import listing
 from neyman_cli.core.text import unescape_formula
 from neyman_cli.model.data import Labels
-from neyman_cli.tables.buffers import as_text, view
+from neyman_cli.tables.buffers import arrow_numbers, arrow_texts, as_text, view
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import MISSING_LABELS, unquoted
+from neyman_cli.tables.spellings import MISSING_LABELS, ROUNDED_ID_CAUSE, is_rounded_id, unquoted
 
-TOTALS_CAUSE = "looks like a totals row, which would be counted as data. Delete it."
+MANY_IDS = 5000  # from here on, ids are tidied and sorted by Arrow
 
-_TOTALS = re.compile(r"(grand |sub-? ?)?totals?( .*)?|.* total|sum|summe|gesamt|average|mean|overall", re.IGNORECASE)
 _WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")  # not 1.000, which may be a thousand
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+_ESCAPED_BREAK = re.compile("_x000[9AD]_")  # how workbooks store tabs and line ends, which some exporters leave in
+
+Part = tuple[Ints | None, Ints]  # a chunk: which spelling each entry of its dictionary is, and each row's entry
 
 
-def read_labels(sheet: Sheet, column: str) -> Labels:
+def read_labels(sheet: Sheet, column: str, exact: bool = False) -> Labels:
+    """`exact` is for ids, clusters and blocks, where another letter case makes another id."""
     cells = sheet.cells[column]
     if not pa.types.is_dictionary(cells.type):
         cells = as_text(cells).dictionary_encode()
-    chunks = [chunk for chunk in cells.unify_dictionaries().chunks if len(chunk)]
-    spellings = chunks[0].dictionary.to_pylist()
-    indices = [view(chunk.indices, np.int32) for chunk in chunks]
+    spellings, parts = _spellings(cells)
+    if exact and len(spellings) > MANY_IDS:
+        lookup, names = _many_ids(spellings)
+    else:
+        lookup, names = _merged(sheet, column, spellings.to_pylist(), parts, exact)
+    codes, start = np.empty(len(cells), np.int32), 0
+    for own, indices in parts:
+        (lookup if own is None else lookup[own]).take(indices, out=codes[start : start + len(indices)], mode="clip")
+        start += len(indices)
+    if exact and "+" in "".join(names):
+        rounded = np.array([*map(is_rounded_id, names), False])
+        sheet.refuse_where(rounded[codes], column, lambda row: f"'{names[codes[row]]}' {ROUNDED_ID_CAUSE}")
+    return Labels(codes, tuple(names))
+
+
+def _spellings(cells: pa.ChunkedArray) -> tuple[pa.Array, list[Part]]:
+    """The column's different cells, and its chunks. Only the chunks' dictionaries are merged, not their rows."""
+    chunks = [chunk for chunk in cells.chunks if len(chunk)]
+    indices = [view(chunk.indices, np.dtype(str(chunk.indices.type))) for chunk in chunks]
+    if len({chunk.dictionary.buffers()[1].address for chunk in chunks}) == 1:
+        return chunks[0].dictionary, [(None, part) for part in indices]
+    entries = [
+        pa.DictionaryArray.from_arrays(arrow_numbers(np.arange(len(own), dtype=np.int32)), own, safe=False)
+        for own in (chunk.dictionary for chunk in chunks)
+    ]
+    merged = pa.chunked_array(entries).unify_dictionaries().chunks
+    return merged[0].dictionary, [
+        (view(own.indices, np.int32), part) for own, part in zip(merged, indices, strict=True)
+    ]
+
+
+def _merged(sheet: Sheet, column: str, spellings: list[str], parts: list[Part], exact: bool) -> tuple[Ints, list[str]]:
+    """Each spelling's code, and each code's name, which is its commonest spelling."""
     tidy = [tidy_label(spelling) for spelling in spellings]
     groups: dict[str, list[int]] = {}
     for index, name in enumerate(tidy):
         if name not in MISSING_LABELS:
-            groups.setdefault(name.casefold(), []).append(index)
-    merged = [group for group in groups.values() if len(group) > 1]
-    if merged:
-        rows = np.bincount(np.concatenate(indices), minlength=len(spellings))
+            groups.setdefault(name if exact else name.casefold(), []).append(index)
+    if merged := [group for group in groups.values() if len(group) > 1]:
+        rows = sum(np.bincount(part if own is None else own[part], minlength=len(spellings)) for own, part in parts)
         for group in merged:
-            group.sort(key=lambda index: -rows[index])
+            group.sort(key=(-np.asarray(rows)).__getitem__)
         shown = listing((" = ".join(f"'{spellings[index]}'" for index in group) for group in merged), most=5)
-        sheet.notes.append(f"Merged spellings in '{column}': {shown}.")
-    ordered = sorted(groups.values(), key=lambda group: natural_key(tidy[group[0]]))
+        sheet.note(f"Merged spellings in '{column}': {shown}.")
+    if exact and len({name.casefold() for name in groups}) < len(groups):
+        first: dict[str, str] = {}
+        twin = next(name for name in groups if first.setdefault(name.casefold(), name) != name)
+        sheet.note(f"Kept apart ids in '{column}' that differ only in case: '{first[twin.casefold()]}', '{twin}'.")
+    ordered = sorted(groups.values(), key=lambda group: (natural_key(tidy[group[0]]), tidy[group[0]] if exact else ""))
     codes = [-1] * len(spellings)
     for code, group in enumerate(ordered):
         for index in group:
             codes[index] = code
-    lookup = np.array(codes, dtype=np.int32)
-    result, start = np.empty(len(cells), np.int32), 0
-    for part in indices:
-        lookup.take(part, out=result[start : start + len(part)], mode="clip")
-        start += len(part)
-    return Labels(result, tuple(tidy[group[0]] for group in ordered))
+    return np.array(codes, dtype=np.int32), [tidy[group[0]] for group in ordered]
+
+
+def _many_ids(spellings: pa.Array) -> tuple[Ints, list[str]]:
+    """The same for ids, of which few need tidying. Shorter ones come first, so whole numbers are in their order."""
+    import pyarrow.compute as pc
+
+    plain = pc.match_substring_regex(spellings, "^[0-9A-Za-z][!-~]*$")
+    untidy = pc.or_(pc.invert(plain), pc.match_substring_regex(spellings, "_x000|[.,]0+$"))
+    names = spellings
+    if pc.any(untidy).as_py():
+        tidy = arrow_texts([tidy_label(spelling) for spelling in spellings.filter(untidy).to_pylist()])
+        names = pc.replace_with_mask(spellings, untidy, tidy)
+    encoded = None if names is spellings else names.dictionary_encode()
+    names = spellings if encoded is None else encoded.dictionary
+    missing = pc.is_in(names, value_set=arrow_texts(list(MISSING_LABELS)))
+    keys = pa.Table.from_arrays([missing, pc.binary_length(names), names], names=["missing", "length", "name"])
+    order = pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names])[: missing.false_count]
+    codes = np.full(len(names), -1, np.int32)
+    codes[view(order, np.int64)] = np.arange(len(order))
+    return codes if encoded is None else codes[view(encoded.indices, np.int32)], names.take(order).to_pylist()
 
 
 def tidy_label(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
-    text = " ".join(unescape_formula(unquoted(text)).split())
+    text = " ".join(_ESCAPED_BREAK.sub(" ", unescape_formula(unquoted(text))).split())
     whole = _WHOLE_AS_FLOAT.fullmatch(text)
     return whole[1] if whole else text
 
@@ -73,10 +124,6 @@ def natural_key(name: str) -> tuple[float, list[str]]:
     if _DECIMAL.fullmatch(name):
         return float(name), [name]
     return np.inf, [part.zfill(30) if part.isdigit() else part for part in re.split(r"([0-9]+)", name.casefold())]
-
-
-def is_totals_label(text: str) -> bool:
-    return bool(_TOTALS.fullmatch(text.strip(" :*")))
 
 
 def relabel(labels: Labels, new_codes: Sequence[int] | Ints, names: Sequence[str]) -> Labels:

@@ -1,15 +1,35 @@
-"""How people and programs spell numbers and missing values. The patterns suit both `re` and Arrow."""
+"""How people and programs spell numbers, missing values and totals. The patterns suit both `re` and Arrow."""
 
 import re
 from collections.abc import Iterable
 from string import ascii_lowercase
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+DATE_ORDERS = ("day-first", "month-first")
 
-EXCEL_ERRORS = {"#N/A", "#NA", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!", "#NAME?"}
+SPREADSHEET_ERRORS = {
+    *(
+        "#N/A",
+        "#NA",
+        "#N/A N/A",
+        "#DIV/0!",
+        "#VALUE!",
+        "#REF!",
+        "#NUM!",
+        "#NULL!",
+        "#NAME?",
+        "#ERROR!",
+        "#GETTING_DATA",
+    ),
+    *("#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#PYTHON!"),
+    # As German, French, Spanish, Portuguese and Italian versions export them.
+    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#ÜBERLAUF!", "#VALEUR!", "#NOMBRE!", "#NOM?", "#N/D", "#¡VALOR!"),
+    *("#¡DIV/0!", "#¡REF!", "#¡NUM!", "#¿NOMBRE?", "#VALOR!", "#NÚM!", "#NOME?", "#VALORE!", "#RIF!"),
+}
 STATA_MARKS = {".", *(f".{letter}" for letter in ascii_lowercase)}
 # `None`, `null` and `Na` are left out: each can name an arm.
-MISSING_LABELS = {"", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", r"\N", *STATA_MARKS, *EXCEL_ERRORS}
+MISSING_LABELS = {"", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", r"\N", *STATA_MARKS}
+MISSING_LABELS |= SPREADSHEET_ERRORS
 MISSING_NUMBERS = {
     *(mark.lower() for mark in MISSING_LABELS),
     *("none", "-nan", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"),
@@ -18,6 +38,28 @@ MISSING_NUMBERS = {
 YES = ("true", "yes", "t", "y")
 NO = ("false", "no", "f", "n")
 CURRENCY = r"(?:us|r|a|c)?\$|[€£¥₹₩₦₱₽₺₪]|usd|eur|gbp|chf|inr"
+
+TOTALS_CAUSE = "looks like a totals row, which would be counted as data. Delete it."
+ROUNDED_ID_CAUSE = "is a long id that has lost digits, as spreadsheets round them. Export the ids again, as text."
+
+_ALL = r"\(.*\)|all( .*)?|overall|combined|g[eé]n[eé]ral|sample|n|count|arms|groups|variants"
+_TOTALS = re.compile(rf"(({_ALL}|grand|sub-?) ?)?totals?( ({_ALL}))?|sum|summe|gesamt|average|mean|overall", re.I)
+_ROUNDED_ID = re.compile(r"[0-9](?:[.,]([0-9]+))?e\+([0-9]{2})", re.IGNORECASE)
+
+
+def is_totals_label(text: str) -> bool:
+    return bool(_TOTALS.fullmatch(text.strip(" :*")))
+
+
+def mentions_total(text: str) -> bool:
+    """True also of `total care`, which only the rest of the table can tell from `total sales`."""
+    return is_totals_label(text) or bool(re.fullmatch(r"(grand |sub-? ?)?totals? .*|.* total", text.strip(" :*"), re.I))
+
+
+def is_rounded_id(text: str) -> bool:
+    """So 2.54712E+11, but not R's 1e+05, which is exact."""
+    match = _ROUNDED_ID.fullmatch(text)
+    return match is not None and int(match[2]) > max(10, len(match[1] or ""))
 
 
 def unquoted(cell: str) -> str:
@@ -35,9 +77,11 @@ def number_pattern(decimal: str) -> str:
 _NUMBER = {mark: re.compile(number_pattern(mark), re.IGNORECASE) for mark in ".,"}
 
 
-def are_plain_numbers(cells: Iterable[str], decimal: str) -> bool:
+def are_plain_numbers(cells: Iterable[str], decimal: str | None) -> bool:
     """Whether the CSV reader can take each cell as a float, or as empty, without help."""
     other = "," if decimal == "." else "."
+    if decimal is None:
+        return False
     return all(_NUMBER[decimal].match(cell.strip()) and other not in cell for cell in cells if cell)
 
 

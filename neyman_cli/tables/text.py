@@ -1,38 +1,74 @@
-"""A file's bytes as UTF-8 text that can be read more than once."""
+"""A file's bytes, wherever they are, and those of a text file as UTF-8 that can be read more than once."""
 
+import codecs
 import io
 import os
 import re
 import sys
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import PurePath
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.core.sources import DataFile
+from neyman_cli.tables.buffers import arrow_copy
 
 MAX_BYTES = 8 * 2**30
 MAX_LINE_BYTES = 2**20
 
 GZIP_MAGIC = b"\x1f\x8b"
 CONTROL_BYTES = re.compile(rb"[\x00-\x08]")
+WIDE_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+class Source(NamedTuple):
+    name: str  # for messages
+    suffix: str
+    content: str | bytes  # an absolute path, or the bytes of a pipe or of an archive's member
+
+    @classmethod
+    def at(cls, path: str) -> "Source":
+        suffix = PurePath(path).suffix.lower()
+        if path != "-" and (os.path.isfile(path) or os.path.isdir(path)):
+            return cls(path, suffix, os.path.abspath(path))
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
+            return cls.drained("standard input" if path == "-" else path, suffix, stream)
+
+    @classmethod
+    def drained(cls, name: str, suffix: str, stream: IO[bytes]) -> "Source":
+        content = io.BytesIO()
+        for block in iter(lambda: stream.read(MAX_LINE_BYTES), b""):
+            check_size(name, content.tell() + content.write(block))
+        return cls(name, suffix, content.getvalue())
+
+    def open(self) -> IO[bytes]:
+        return open(self.content, "rb") if isinstance(self.content, str) else io.BytesIO(self.content)
+
+    def starts_with(self, *marks: bytes) -> bool:
+        with self.open() as stream:
+            return stream.read(8).startswith(marks)
 
 
 class Survey(NamedTuple):
-    ascii: bool
+    utf8: bool
     quoted: bool
-    lines: int
+    lines: int  # or a few more, where line ends are mixed
     tail: bytes  # the last few lines
 
 
 class Text:
-    def __init__(self, name: str, content: str | bytes, compression: str | None = None) -> None:
+    def __init__(self, name: str, content: str | bytes, compression: str | None = None, note: str = "") -> None:
         """`content` is a path where the file needs no change: a large one then never sits in memory."""
-        self.name, self.compression = name, compression
-        self._source = content if isinstance(content, str) else _arrow_copy(content)
+        self.name, self.compression, self.note = name, compression, note
+        self._source = content if isinstance(content, str) else arrow_copy(content)
 
     def open(self) -> pa.NativeFile:
         return pa.input_stream(self._source, compression=self.compression)
@@ -41,72 +77,101 @@ class Text:
         with self.open() as stream:
             return stream.read(size)
 
-    def blocks(self) -> Iterator[bytes]:
+    def blocks(self, start: int = 0) -> Iterator[bytes]:
         with self.open() as stream:
+            stream.read(start)
             yield from iter(lambda: stream.read(MAX_LINE_BYTES), b"")
 
-    def lines(self) -> Iterator[str]:
-        with io.TextIOWrapper(self.open(), encoding="utf-8", newline="") as stream:
+    def pieces(self, start: int) -> Iterator[bytes]:
+        """Blocks that end with a line, and not between two quotation marks."""
+        held: list[bytes | memoryview] = []
+        quotes = 0
+        for block in self.blocks(start):
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
+            quotes += _count(block, b'"') if self.survey.quoted else 0
+            if end and (quotes - block.count(b'"', end)) % 2 == 0:
+                yield b"".join([*held, memoryview(block)[:end]])
+                held = [block[end:]]
+            else:
+                held.append(block)
+        yield b"".join(held)
+
+    def lines(self, encoding: str = "utf-8-sig") -> Iterator[str]:
+        with io.TextIOWrapper(self.open(), encoding=encoding, newline="") as stream:
             yield from stream
 
     @cached_property
     def survey(self) -> Survey:
         """One pass in constant memory, which also holds the limits."""
-        size, plain, quoted, ends, tail = 0, True, False, 0, b""
+        size, utf8, quoted, ends, tail = 0, True, False, 0, b""
+        decoder = codecs.getincrementaldecoder("utf-8")()
         for block in self.blocks():
             size += len(block)
-            _check_size(self.name, size)
-            if len(block) == MAX_LINE_BYTES and b"\n" not in block and b"\r" not in block:
+            check_size(self.name, size)
+            found = _count_line_ends(block)
+            if len(block) == MAX_LINE_BYTES and not found:
                 raise NeymanError(f"{self.name}: a line is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
-            plain, quoted = plain and block.isascii(), quoted or b'"' in block
-            ends += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) or block.count(b"\r")
-            tail = (tail + block[-8192:])[-8192:]
-        return Survey(plain, quoted, ends + (not tail.endswith((b"\n", b"\r"))), tail)
+            utf8 = utf8 and ((block.isascii() and tail.isascii()) or _decodes(decoder, block))
+            quoted, ends, tail = quoted or b'"' in block, ends + found, (tail + block[-8192:])[-8192:]
+        ends += not tail.endswith((b"\n", b"\r"))
+        return Survey(utf8 and _decodes(decoder, b"\n"), quoted, ends, tail)
 
 
-def read_text(file: DataFile) -> Text:
-    text = _open(file)
-    if not text.survey.ascii or file.encoding:
-        text = Text(text.name, _decode(text, file.encoding).removeprefix("\ufeff").encode(errors="replace"))
+def read_text(source: Source, encoding: str | None) -> Text:
+    if isinstance(source.content, str):
+        check_size(source.name, os.path.getsize(source.content))
+    text = Text(source.name, source.content, "gzip" if source.starts_with(GZIP_MAGIC) else None)
+    start = text.read(4)
+    encoding = encoding or next((name for mark, name in WIDE_MARKS.items() if start.startswith(mark)), None)
+    if not text.survey.utf8 or encoding:
+        text = _decoded(text, encoding) if encoding else _mended(text)
     if CONTROL_BYTES.search(text.read(256)):
         raise NeymanError(
-            f"{text.name}: this is not plain text. Give a workbook, Parquet or Stata file its suffix "
-            "(.xlsx, .parquet, .dta), save it as CSV, or name its encoding with --encoding."
+            f"{text.name}: this is not plain text. Give the file its format's suffix (.xlsx, .xls, .parquet, .dta, "
+            ".sav, .zip), save it as CSV, or name its encoding with --encoding."
         )
     return text
 
 
-def _open(file: DataFile) -> Text:
-    name = "standard input" if str(file) == "-" else str(file)
-    with open(sys.stdin.fileno() if str(file) == "-" else file.path, "rb", closefd=str(file) != "-") as stream:
-        compression = "gzip" if stream.peek(2).startswith(GZIP_MAGIC) else None
-        if str(file) != "-" and os.path.isfile(file.path):
-            _check_size(name, os.path.getsize(file.path))
-            return Text(name, os.path.abspath(file.path), compression)
-        content = io.BytesIO()  # a pipe can be read only once
-        for block in iter(lambda: stream.read(MAX_LINE_BYTES), b""):
-            _check_size(name, content.tell() + content.write(block))
-        return Text(name, content.getvalue(), compression)
+def check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise NeymanError(f"{name}: it holds more than the limit of {MAX_BYTES >> 30} GiB. Keep only needed columns.")
 
 
-def _decode(text: Text, encoding: str | None) -> str:
+def _decoded(text: Text, encoding: str) -> Text:
     try:
-        if encoding:
-            return text.read().decode(encoding)
-        import ftfy
-
-        return ftfy.guess_bytes(text.read())[0]
+        return Text(text.name, text.read().decode(encoding).encode(errors="replace"))
     except (LookupError, UnicodeError) as error:
         raise NeymanError(f"{text.name}: {error}. Name the right encoding with --encoding.") from None
 
 
-def _arrow_copy(content: bytes) -> pa.Buffer:
-    """Arrow's threads may let go of a buffer late. If Python owns it and is exiting by then, the process aborts."""
-    buffer = pa.allocate_buffer(len(content))
-    pa.FixedSizeBufferWriter(buffer).write(content)
-    return buffer
+def _mended(text: Text) -> Text:
+    """Read only the bytes that are not UTF-8 as Windows-1252, so that one of them cannot garble the others."""
+    content = text.read().decode(errors="surrogateescape")
+    strays = re.compile("[\udc80-\udcff]")
+    before, *_ = strays.split(content, maxsplit=1)
+    line = 1 + max(before.count("\n"), before.count("\r"))
+    windows = {chr(0xDC00 + byte): bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+    note = f"Read bytes that are not UTF-8 as Windows-1252, first on line {line:,}. Name another with --encoding."
+    return Text(text.name, strays.sub(lambda stray: windows[stray[0]], content).encode(), note=note)
 
 
-def _check_size(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise NeymanError(f"{name}: it holds more than the limit of {MAX_BYTES >> 30} GiB. Keep only needed columns.")
+def _decodes(decoder: codecs.IncrementalDecoder, block: bytes) -> bool:
+    try:
+        decoder.decode(block)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _count(block: bytes, byte: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
+
+
+def _count_line_ends(block: bytes) -> int:
+    if b"\r" not in block:
+        return _count(block, b"\n")
+    codes = np.frombuffer(block, np.uint8)
+    feeds, returns = codes == ord("\n"), codes == ord("\r")
+    return int(np.count_nonzero(feeds) + np.count_nonzero(returns[:-1] > feeds[1:]) + returns[-1])

@@ -1,16 +1,17 @@
 """Numbers as people type and format them: missing marks, yes and no, money, percentages and thousands marks."""
 
-from collections import Counter
+import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.tables.buffers import arrow_texts
+from neyman_cli.tables.buffers import arrow_texts, as_text
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import CURRENCY, MISSING_NUMBERS, NO, YES, number_pattern
+from neyman_cli.tables.spellings import CURRENCY, MISSING_LABELS, MISSING_NUMBERS, NO, YES, number_pattern
 
 Cells: TypeAlias = pa.ChunkedArray
 
@@ -35,15 +36,19 @@ class NumberText:
 
     def __init__(self, sheet: Sheet, column: str, whole: bool) -> None:
         self.sheet, self.column, self.whole = sheet, column, whole
-        self.raw = sheet.cells[column].cast(pa.string())
+        self.raw = as_text(sheet.cells[column])
 
     def parse(self) -> Cells:
-        cells = self._without_missing(_tidy(self.raw))
-        if self.sheet.clues.separator == "," and self.sheet.clues.given != ",":
-            try:
+        points = self.sheet.clues.separator == "," and self.sheet.clues.given != ","
+        if points:
+            with suppress(pa.ArrowInvalid):  # there is more to it than missing marks as programs write them
+                missing = _is_one_of(self.raw, MISSING_LABELS)
+                return self._without(missing, self.raw, pa.float64())
+        cells = _tidy(self.raw)
+        cells = self._without(_is_one_of(cells, MISSING_NUMBERS), cells, pa.string())
+        if points:
+            with suppress(pa.ArrowInvalid):
                 return cells.cast(pa.float64())
-            except pa.ArrowInvalid:
-                pass  # there is more to it than missing marks
         if _any(_is_one_of(cells, YES + NO)):
             return self._yes_or_no(cells)
         cells = _replace(_replace(_replace(cells, "[\u2212\u2013]", "-"), "[\u00a0\u202f\u2009]", " "), "\u2019", "'")
@@ -54,13 +59,17 @@ class NumberText:
         cells = _replace(cells, "[ ',]" if mark == "." else "[ '.]", "")
         return pc.replace_substring(cells, ",", ".").cast(pa.float64())
 
-    def _without_missing(self, cells: Cells) -> Cells:
-        missing = _is_one_of(cells, MISSING_NUMBERS)
-        marks = Counter(mark.strip() for mark in self.raw.filter(missing).to_pylist())
-        if set(marks) - {""}:
-            counts = listing(f"{mark or 'empty'} ({times:,})" for mark, times in marks.most_common())
-            self.sheet.notes.append(f"Read as missing in '{self.column}': {counts}.")
-        return pc.if_else(missing, pa.nulls(1, pa.string())[0], cells)
+    def _without(self, missing: Cells, cells: Cells, kind: pa.DataType) -> Cells:
+        """The cells in this type, with the missing ones null and counted."""
+        if not _any(missing):
+            return cells.cast(kind)
+        cells = pc.if_else(missing, pa.nulls(1, pa.string())[0], cells).cast(kind)
+        marks = pc.value_counts(pc.utf8_trim_whitespace(self.raw.filter(missing))).to_pylist()
+        if any(mark["values"] for mark in marks):
+            marks.sort(key=lambda mark: -mark["counts"])
+            counts = listing(f"{mark['values'] or 'empty'} ({mark['counts']:,})" for mark in marks)
+            self.sheet.note(f"Read as missing in '{self.column}': {counts}.")
+        return cells
 
     def _yes_or_no(self, cells: Cells) -> Cells:
         yes = _is_one_of(cells, (*YES, "1", "1.0"))
@@ -115,7 +124,7 @@ class NumberText:
         beside_whole = _any(pc.match_substring_regex(cells, "^[+-]?[1-9][0-9]*$"))  # 980 and 1.250 suggest thousands
         if len(marks) == 1 and (mark == seen or (mark == usual and not seen and not beside_whole and not currency)):
             if mark != seen:
-                self.sheet.notes.append(f"Read '{mark}' in '{self.column}' as a decimal mark. If not, give --decimal.")
+                self.sheet.note(f"Read '{mark}' in '{self.column}' as a decimal mark. If not, give --decimal.")
             return mark
         raise self._error(
             marked[mark],
@@ -124,11 +133,13 @@ class NumberText:
 
     def _error(self, faulty: Cells, cause: str) -> NeymanError:
         row = pc.indices_nonzero(faulty)[0].as_py()
-        cell = self.raw[row].as_py().strip()
+        cell = self.raw[row].as_py().strip().removeprefix("\ufeff")
         if cell.casefold() == self.column.casefold():
             cause = "repeats the header. Were two files joined? Delete the line."
         elif cell.lower().lstrip("+-") in ("inf", "infinity", "∞"):
             cause = "is infinite. Correct it, or leave the cell empty if it is missing."
+        elif row == 0 and pc.sum(faulty).as_py() == 1 < len(faulty) and not re.match(r"\W*\d", cell):
+            cause += " If the row is a second header, delete it."
         return self.sheet.error(f"'{cell[:80]}' {cause}", row, self.column)
 
 

@@ -83,7 +83,7 @@ def test_a_formula_without_a_value_is_not_a_missing_outcome(tmp_path):
     for row in [["arm", "outcome"], [0, 1], [1, None], [0, 3], [1, "=B2+1"], [1, 4]]:
         book.active.append(row)
     book.save(tmp_path / "book.xlsx")
-    with pytest.raises(NeymanError, match=r"line 5.*formula without a value"):
+    with pytest.raises(NeymanError, match=r"row 5.*formula without a value"):
         analyze(tmp_path / "book.xlsx")
 
 
