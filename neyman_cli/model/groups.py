@@ -57,6 +57,29 @@ def cross(first: Ints, second: Ints, size: int) -> tuple[Ints, Ints]:
     return numbers, distinct
 
 
+def compact(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """Number the codes that occur from 0, in order. Gives each row's number, and the old code of each. -1 stays."""
+    used = np.zeros(size + 1, bool)
+    used[codes] = True
+    kept = np.flatnonzero(used[:-1])
+    return codes if len(kept) == size else np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)[codes], kept
+
+
+def mixed_groups(codes: Ints, size: int, values: Ints) -> Ints:
+    """The codes whose rows differ in their values."""
+    usual, mixed = one_for_each(codes, size, values), np.zeros(size, bool)
+    for part in blocks(len(codes)):
+        mixed[codes[part][usual.take(codes[part]) != values[part]]] = True
+    return np.flatnonzero(mixed)
+
+
+def least_by(codes: Ints, size: int, values: np.ndarray) -> np.ndarray:
+    """For each code, the least of its values that is not NaN."""
+    least = one_for_each(codes, size, values)
+    np.fmin.at(least, codes, values)
+    return least
+
+
 class GroupCounts(NamedTuple):
     """The units of each arm in each group that holds it. A group is a batch, a block or a stretch of rows."""
 
@@ -88,7 +111,7 @@ class GroupCounts(NamedTuple):
         return self.p_of_same_shares < SHIFT_LEVEL
 
 
-def own_shares(group: Ints, arm: Ints, arms: int) -> Floats:
-    """For each unit, its arm's share of its group."""
+def own_shares(group: Ints, arm: Ints, arms: int, units: Ints | None = None) -> Floats:
+    """For each row, its arm's share of its group. Each row is one unit, or else as many as `units` says."""
     cell, keys = cross(group, arm, arms)
-    return sum_by(cell, len(keys))[cell] / np.bincount(group)[group]
+    return sum_by(cell, len(keys), units)[cell] / np.maximum(np.bincount(group, units), 1)[group]

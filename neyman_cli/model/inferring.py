@@ -1,16 +1,17 @@
 """The one place that works out from a table how its units were assigned."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.model.data import ArmSummary, Labels, Log, Table
-from neyman_cli.model.groups import own_shares
-from neyman_cli.model.randomization import Randomization
+from neyman_cli.model.data import ArmSummary, Dropped, Labels, Log, Table
+from neyman_cli.model.groups import GroupCounts, sum_by
+from neyman_cli.model.randomization import Randomization, shares_of
 
 MIN_PROBABILITY = 1e-12  # of an arm that was drawn
 PLAUSIBLE_Z = 4.0
@@ -27,10 +28,10 @@ def infer(table: Log | ArmSummary) -> Randomization:
     if isinstance(table, ArmSummary):
         return Randomization(arms=table.arms, rows=len(table.arm), arm=table.arm, n=table.n, batch=batch)
     rows, notes = len(table.arm), []
-    if batch is None and (runs := _runs_with_dropped_arms(table)) is not None:
+    if batch and 2 * len(batch.names) > rows:
+        batch, notes = None, ["The batches are not used: most hold one row, so they only number the units."]
+    if batch is None and (runs := _runs_of_equal_rows(table)) is not None:
         batch, notes = _stand_ins(runs, "runs of equal probabilities")
-    if batch and 2 * len(batch.names) > rows:  # the column only numbers the units
-        batch = None
     ordered = (name for name, values in table.outcomes.items() if _in_order(values, len(batch.names) if batch else 1))
     return Randomization(
         arms=table.arms,
@@ -39,6 +40,8 @@ def infer(table: Log | ArmSummary) -> Randomization:
         block=table.block,
         cluster=table.cluster,
         batch=batch,
+        balance=table.balance,
+        replay=table.replay,
         arm=table.arm,
         p_drawn=table.p_drawn,
         sorted_outcome=next(ordered, None),
@@ -47,25 +50,50 @@ def infer(table: Log | ArmSummary) -> Randomization:
 
 
 def pooled(table: AnyTable) -> AnyTable:
-    """For commands that pool the batches: the table with weights under which a batch counts the same in every arm."""
-    if not isinstance(table, Log | ArmSummary) or (isinstance(table, Log) and table.p_drawn is not None):
+    """For commands that pool the rows: the table with weights under which each stratum counts the same in every arm.
+
+    Where shares differ, no weight can stand in for an arm that a stratum lacks, so such strata are left out.
+    """
+    if not isinstance(table, Log | ArmSummary):
         return table
     design = infer(table)
-    if not (design.batch and design.shares_shift):
+    if design.p_own is None:
         return table
-    batch, arms = design.batch.codes, len(design.arms)
-    note = "The arms' shares changed between batches, so each batch is given the same weight in every arm."
-    if len(design.by_batch.n) < arms * design.batches:
-        note += " Some batches lack an arm, so a trend can still pass for an effect here; `neyman analyze` avoids that."
+    p_own, notes, complete = design.p_own, list(table.notes), _could_get_every_arm(design)
+    what = "batch" if design.block is None else "block" if design.batch is None else "block of each batch"
+    if not complete.any():
+        raise NeymanError(
+            f"{table.source}: the arms' shares change, and no {what} holds every arm, so a trend could pass for an "
+            "effect. Keep the arms that ran together with --where, or use `neyman analyze`."
+        )
+    if design.p_drawn is None:
+        notes.append(f"The arms' shares differ, so each {what} is given the same weight in every arm.")
+    lost = sum_by(design.arm[~complete], len(design.arms), None if design.n is None else design.n[~complete])
+    reason = f"{what.split()[-1]} that lacks an arm" if design.probabilities is None else "probability of 0 for an arm"
+    dropped = table.dropped + [Dropped(reason, arm, int(n)) for arm, n in zip(design.arms, lost, strict=True) if n]
     if isinstance(table, Log):
-        return replace(table, notes=[*table.notes, note], p_drawn=own_shares(batch, design.arm, arms))
-    return replace(table, notes=[*table.notes, note], weight=design.batch_sizes[batch])
+        log = replace(table, notes=notes, dropped=dropped, p_drawn=p_own)
+        return log if complete.all() else log.take(np.flatnonzero(complete))
+    weight = table.n / np.where(table.n > 0, p_own, 1)
+    return replace(table, notes=notes, dropped=dropped, weight=weight, n=np.where(complete, table.n, 0))
+
+
+def _could_get_every_arm(design: Randomization) -> Mask:
+    drawn = design.counts > 0
+    if design.probabilities is not None:
+        return np.logical_and.reduce([column > 0 for column in compress(design.probabilities.T, drawn)])
+    if design.strata is None or (design.p_drawn is not None and design.smallest > 0):
+        return np.ones(design.rows, bool)
+    cells = GroupCounts.of(design.strata.codes, design.arm, len(design.arms), design.n)
+    return (np.bincount(cells.group, minlength=len(design.strata.names)) == drawn.sum())[design.strata.codes]
 
 
 def in_batches(table: AnyTable) -> AnyTable:
     """For commands that do not weight: where the probabilities vary and no column names batches, find some."""
-    if not isinstance(table, Log) or table.batch or not (design := infer(table)).adaptive:
+    if not isinstance(table, Log) or not (design := infer(table)).adaptive or (table.batch and not design.notes):
         return table
+    if design.batch:
+        return replace(table, batch=design.batch, notes=[*table.notes, *design.notes])
     most = design.rows // (UNITS_PER_ARM * len(design.arms))
     stretches = min(STRETCHES, most)
     if (sets := _sets_of_equal_rows(design)) is not None and sets.max() < most:
@@ -91,12 +119,22 @@ def _misfit(p_treated: Floats, treated: int, arm: Ints) -> float:
     return float(abs(np.sum(1 / drawn) - np.sum(arm >= 0)) / np.sqrt(max(np.sum((1 - drawn) / drawn**2), 1.0)))
 
 
-def _runs_with_dropped_arms(log: Log) -> Ints | None:
-    """Where an arm was dropped, a batch starts wherever the probabilities change, if that leaves enough to compare."""
-    if log.probabilities is None or log.probabilities.min() > 0:
+def _runs_of_equal_rows(log: Log) -> Ints | None:
+    """A batch starts wherever the probabilities change, if that leaves enough rows to compare in each.
+
+    Where an arm was dropped no weight can stand in for it, so shorter runs have to do.
+    """
+    if log.probabilities is None or len(log.arm) < 2:
         return None
-    codes = np.concatenate([[0], np.cumsum((log.probabilities[1:] != log.probabilities[:-1]).any(axis=1))])
-    return codes if 0 < 2 * len(log.arms) * codes[-1] < len(codes) else None
+    changes = np.zeros(len(log.arm), bool)
+    for column in log.probabilities.T:
+        changes[1:] |= column[1:] != column[:-1]
+    dropped = log.probabilities.min() == 0
+    if not 0 < (2 if dropped else UNITS_PER_ARM) * len(log.arms) * np.count_nonzero(changes) < len(changes):
+        return None
+    codes = np.cumsum(changes, dtype=np.int32)
+    # A rule that sat at its bound for long makes long runs too, between rows that each have a probability of their own.
+    return codes if dropped or np.bincount(codes)[:-1].min() >= 2 * len(log.arms) else None
 
 
 def _sets_of_equal_rows(design: Randomization) -> Ints | None:
@@ -128,8 +166,6 @@ def _in_order(values: Floats, stretches: int) -> bool:
     return len(values) - np.unique(values, return_counts=True)[1].max(initial=0) >= MIN_STEPS * stretches
 
 
-def with_planned_probabilities(log: Log, split: tuple[float, ...]) -> Log:
-    if len(split) != len(log.arms):
-        raise NeymanError(f"--split gives {len(split)} shares, and {log.source} has {len(log.arms)} arms.")
-    shares = np.array(split) / sum(split)
+def with_planned_probabilities(log: Log, split: Sequence[float] | Mapping[str, float]) -> Log:
+    shares = shares_of(split, log.arms)
     return replace(log, p_drawn=shares[log.arm], probabilities=np.broadcast_to(shares, (len(log.arm), len(shares))))

@@ -1,22 +1,34 @@
 """How units got their arms. Every command asks this one description, and none guesses for itself."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.model.data import Labels, crossed
-from neyman_cli.model.groups import BLOCK, GroupCounts, Periods, blocks, cross, one_for_each, sum_by
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.model.data import Labels, Replay, crossed
+from neyman_cli.model.groups import (
+    BLOCK,
+    GroupCounts,
+    Periods,
+    blocks,
+    cross,
+    least_by,
+    mixed_groups,
+    one_for_each,
+    own_shares,
+    sum_by,
+)
 
 SAME_PROBABILITY = 1e-9
 MISSED_DRAWS = 2  # an arm that is absent where more draws were due counts as dropped
 MISSED_IN_A_ROW = 20  # the same without batches, where any stretch of rows could be the one
+STRAY_CLUSTERS = 0.2  # up to this share of clusters may hold two arms by mistake
 MAX_POINTS = 100  # of a series over time
 MAX_POINT_CELLS = 50_000  # points x arms
-
-Replay = Callable[[np.random.Generator, Floats], tuple[Ints, Floats]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,7 +43,7 @@ class Randomization:
     cluster: Labels | None = None
     batch: Labels | None = None  # two or more, in time order
     balance: Mapping[str, Floats | Labels] = field(default_factory=dict)
-    replay: Replay | None = None  # draws an adaptive rule again on given outcomes: the arms, and the probabilities
+    replay: Replay | None = None
 
     # The draw that was made
     arm: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
@@ -52,29 +64,62 @@ class Randomization:
     def strata(self) -> Labels | None:
         """The groups within which arms were drawn. A cluster got its arm in the batch where it first appears."""
         batch = self.batch
-        if batch and self.cluster:
-            first = np.full(len(self.cluster.names), self.batches, batch.codes.dtype)
-            np.minimum.at(first, self.cluster.codes, batch.codes)
+        if batch and self.cluster and self.whole_clusters:
+            first = least_by(self.cluster.codes, len(self.cluster.names), batch.codes)
             batch = batch._replace(codes=first[self.cluster.codes])
         return crossed([self.block, batch], " in batch ") if self.block and batch else self.block or batch
 
     @cached_property
     def draws(self) -> Ints | slice:
         """One row for each draw of an arm."""
-        if self.cluster is None:
+        if self.cluster is None or not self.whole_clusters:
             return slice(None)
         row = one_for_each(self.cluster.codes, len(self.cluster.names), np.arange(1, self.rows + 1))
         return row[row > 0] - 1
 
     def straddler(self, codes: Ints) -> str | None:
         """A cluster whose rows differ in `codes`."""
-        if self.cluster:
-            usual = one_for_each(self.cluster.codes, len(self.cluster.names), codes)
-            for part in blocks(self.rows):
-                differs = usual.take(self.cluster.codes[part]) != codes[part]
-                if differs.any():
-                    return self.cluster.names[self.cluster.codes[part][differs.argmax()]]
+        if self.cluster and len(mixed := mixed_groups(self.cluster.codes, len(self.cluster.names), codes)):
+            return self.cluster.names[mixed[0]]
         return None
+
+    @cached_property
+    def mixed_clusters(self) -> int:
+        """How many clusters hold more than one arm."""
+        drawn = self.cluster if len(self.arm) else None
+        return len(mixed_groups(drawn.codes, len(drawn.names), self.arm)) if drawn else 0
+
+    @property
+    def whole_clusters(self) -> bool:
+        """Whether arms were drawn by cluster. If they were drawn by row, clusters matter only to the errors."""
+        return self.cluster is not None and self.mixed_clusters <= STRAY_CLUSTERS * len(self.cluster.names)
+
+    @cached_property
+    def p_own(self) -> Floats | None:
+        """Each row's probability of its arm: as logged, else its arm's share of its stratum if the shares differ."""
+        if self.p_drawn is not None or self.strata is None:
+            return self.p_drawn
+        stratum, arms = self.strata.codes, len(self.arms)
+        if not GroupCounts.of(stratum[self.draws], self.arm[self.draws], arms, self.n).shift:
+            return None
+        if self.cluster and self.whole_clusters:
+            shares = np.zeros(len(self.cluster.names))
+            shares[self.cluster.codes[self.draws]] = own_shares(stratum[self.draws], self.arm[self.draws], arms)
+            return shares[self.cluster.codes]
+        return own_shares(stratum, self.arm, arms, self.n)
+
+    def take(self, rows: Ints) -> "Randomization":
+        """The same design on some of the rows. Labels keep all their names."""
+
+        def pick(column: Any) -> Any:
+            if isinstance(column, Labels):
+                return column._replace(codes=column.codes[rows])
+            return column if column is None or not len(column) else column[rows]
+
+        parts = ("probabilities", "block", "cluster", "batch", "arm", "p_drawn", "n")
+        balance = {name: pick(column) for name, column in self.balance.items()}
+        picked = {part: pick(getattr(self, part)) for part in parts}
+        return replace(self, rows=len(rows), balance=balance, replay=None, **picked)
 
     @cached_property
     def counts(self) -> Floats:
@@ -94,7 +139,10 @@ class Randomization:
     @cached_property
     def shares_shift(self) -> bool:
         """Whether the arms' shares differ between batches by more than chance."""
-        return self.batches > 1 and self.by_batch.shift
+        if self.batch is None or self.cluster is None or not self.whole_clusters:
+            return self.batches > 1 and self.by_batch.shift
+        first = least_by(self.cluster.codes, len(self.cluster.names), self.batch.codes)[self.cluster.codes[self.draws]]
+        return GroupCounts.of(first, self.arm[self.draws], len(self.arms)).shift
 
     @property
     def offered(self) -> Floats:
@@ -178,3 +226,15 @@ class Randomization:
         (codes, points), arms = self.periods, len(self.arms)
         cells = (codes[part] * np.intp(arms) + self.arm[part] for part in blocks(len(codes), max(points * arms, BLOCK)))
         return sum((sum_by(each, points * arms) for each in cells), np.zeros(1)).reshape(points, arms)
+
+
+def shares_of(split: Sequence[float] | Mapping[str, float], arms: Sequence[str]) -> Floats:
+    """`--split` as each arm's share. Without names, its order is that of `arms`."""
+    if isinstance(split, Mapping):
+        named = {name.casefold(): share for name, share in split.items()}
+        if named.keys() != {arm.casefold() for arm in arms}:
+            raise NeymanError(f"--split names {listing(split)}, but the arms are: {listing(arms)}. Give each a share.")
+        split = [split.get(arm, named[arm.casefold()]) for arm in arms]
+    if len(split) != len(arms):
+        raise NeymanError(f"--split gives {len(split)} shares for {len(arms)} arms. Their order is: {listing(arms)}.")
+    return np.array(split) / sum(split)

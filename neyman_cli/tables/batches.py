@@ -1,16 +1,19 @@
-"""Batch labels in time order, whether they are numbers, dates or words."""
+"""Batch labels in time order, whether they are numbers, dates or words, and timestamps as seconds."""
 
 import re
 from datetime import UTC, datetime
 
 import numpy as np
+import pyarrow as pa
 
-from neyman_cli.core.arrays import Ints
+from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.model.data import Labels
+from neyman_cli.model.timing import When
+from neyman_cli.tables.buffers import as_text, view
 from neyman_cli.tables.labels import read_labels, relabel
+from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.sheet import Sheet
-
-DATE_ORDERS = ("day-first", "month-first")
+from neyman_cli.tables.spellings import DATE_ORDERS, MISSING_LABELS
 
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?")
@@ -19,6 +22,67 @@ _MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
 )
 _NAMED_MONTH = re.compile(rf"(?=.*\d)([a-z]{{3,9}},? )?[\d\W]*(st|nd|rd|th)? ?({_MONTH})(?![a-z])", re.IGNORECASE)
+_CLOCK = (
+    r"(?i)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?(?P<half>[ap]m)? ?"
+    r"(?:z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?\s*$"
+)
+# Seconds, milliseconds, microseconds or nanoseconds since 1970, for the years 2001 to 2096.
+_EPOCH = re.compile(r"[1-3]\d{9}(\d{3}){0,3}(\.\d+)?")
+_EPOCH_START = datetime(1970, 1, 1)
+
+
+def kind_of_time(sheet: Sheet, column: str) -> str:
+    """How to load the column, by its first cells: as `times` (dates), `numbers` (epochs) or `labels`."""
+    cells = [cell for cell in map(str.strip, sheet.first_cells(column)) if cell not in MISSING_LABELS][:20]
+    if cells and all(map(_is_date, cells)):
+        return "times"
+    return "numbers" if cells and all(map(_EPOCH.fullmatch, cells)) else "labels"
+
+
+def read_when(sheet: Sheet, column: str) -> When:
+    cells, kind = sheet.cells[column], kind_of_time(sheet, column)
+    if pa.types.is_timestamp(cells.type):
+        return np.concatenate([_seconds(chunk) for chunk in cells.chunks if len(chunk)])
+    if kind == "numbers":
+        epoch = read_numbers(sheet, column)
+        return epoch / 1000.0 ** np.floor((np.log10(np.nanmax(epoch)) - 9) / 3)
+    if kind == "times" and any(re.search(_CLOCK, cell) for cell in sheet.first_cells(column)):
+        return _read_timestamps(sheet, column)
+    return read_batches(sheet, column)
+
+
+def _seconds(stamps: pa.Array) -> Floats:
+    seconds = view(stamps, np.int64) / 1e6
+    if stamps.null_count:
+        seconds[view(stamps.is_null().cast(pa.int8()), np.int8) == 1] = np.nan
+    return seconds
+
+
+def _read_timestamps(sheet: Sheet, column: str) -> Floats:
+    """Millions of timestamps have few different days and clock times, so the two are parsed apart."""
+    import pyarrow.compute as pc
+
+    text = as_text(sheet.cells[column]).combine_chunks()
+    days = pc.utf8_trim(pc.replace_substring_regex(text, _CLOCK, ""), " T,").dictionary_encode()
+    clock = pc.extract_regex(text, _CLOCK).flatten()
+    clocks = as_text(pc.binary_join_element_wise(*clock, "|")).dictionary_encode()
+    names = days.dictionary.to_pylist()
+    present = [code for code, name in enumerate(names) if name not in MISSING_LABELS]
+    codes = np.full(len(names), -1, np.int32)
+    codes[present] = np.arange(len(present))
+    day = Labels(codes[view(days.indices, np.int32)], [names[code] for code in present])
+    midnights = [(date - _EPOCH_START).total_seconds() for date in _readings(sheet, column, day)[0]]
+    since = np.array([_since_midnight(each) for each in clocks.dictionary.to_pylist()])
+    return np.array([*midnights, np.nan])[day.codes] + since[view(clocks.indices, np.int32)]
+
+
+def _since_midnight(parts: str) -> int:
+    """Seconds in UTC, from the groups of `_CLOCK` with bars between them."""
+    clock, half, zone = (parts or "0:00||").lower().split("|")
+    hours, minutes, seconds = map(int, f"{clock}:0".split(":")[:3])
+    hours = hours % 12 + 12 * (half == "pm") if half else hours
+    ahead = int(zone[0] + "1") * (60 * int(zone[1:3]) + int(zone[3:].lstrip(":") or 0)) if zone else 0
+    return 3600 * hours + 60 * (minutes - ahead) + seconds
 
 
 def read_batches(sheet: Sheet, column: str) -> Labels:
@@ -52,6 +116,21 @@ def _is_date(name: str) -> bool:
 
 
 def _by_date(sheet: Sheet, column: str, batch: Labels) -> Labels:
+    readings = _readings(sheet, column, batch)
+    ranks = _ranks(readings[0])
+    if readings[0] == readings[-1]:
+        names = [date.isoformat(" ").removesuffix(" 00:00:00") for date in sorted(set(readings[0]))]
+    else:  # the order is the same either way, but the days are not known
+        names = [batch.names[code] for code in np.unique(ranks, return_index=True)[1]]
+    return relabel(batch, ranks, names)
+
+
+def _ranks(dates: list[datetime]) -> Ints:
+    return np.unique(np.array(dates, dtype="datetime64[us]"), return_inverse=True)[1]
+
+
+def _readings(sheet: Sheet, column: str, batch: Labels) -> list[list[datetime]]:
+    """The labels as dates, day first and month first as far as each is possible. Both give one order."""
     orders = [sheet.dates] if sheet.dates else list(DATE_ORDERS)
     readings = [[_parse_date(name, order) for name in batch.names] for order in orders]
     whole = [[date for date in reading if date] for reading in readings if all(reading)]
@@ -64,15 +143,10 @@ def _by_date(sheet: Sheet, column: str, batch: Labels) -> Labels:
         raise refuse(
             best.index(None), "is not a date like the others. Write dates as 2024-12-31, or number the batches."
         )
-    ranks = [np.unique(np.array(dates, dtype="datetime64[us]"), return_inverse=True)[1] for dates in whole]
-    if not np.array_equal(ranks[0], ranks[-1]):
+    if not np.array_equal(_ranks(whole[0]), _ranks(whole[-1])):
         code = next(code for code, dates in enumerate(zip(*whole, strict=True)) if dates[0] != dates[1])
         raise refuse(code, "can be read two ways. Give --dates day-first or --dates month-first.")
-    if whole[0] == whole[-1]:
-        names = [date.isoformat(" ").removesuffix(" 00:00:00") for date in sorted(set(whole[0]))]
-    else:  # the order is the same either way, but the days are not known
-        names = [batch.names[code] for code in np.unique(ranks[0], return_index=True)[1]]
-    return relabel(batch, ranks[0], names)
+    return whole
 
 
 def _parse_date(text: str, order: str) -> datetime | None:

@@ -138,10 +138,3 @@ def count_rows(labels: Labels) -> Ints:
     size = max(2**16, len(labels.names))
     blocks = (labels.codes[start : start + size] + 1 for start in range(0, len(labels.codes), size))
     return np.sum([np.bincount(block, minlength=len(labels.names) + 1) for block in blocks], axis=0)[1:]
-
-
-def keep_rows(labels: Labels, rows: Ints) -> Labels:
-    """Select rows, and forget the labels that are left with none."""
-    kept = Labels(labels.codes[rows], labels.names)
-    used = count_rows(kept) > 0
-    return relabel(kept, np.cumsum(used) - 1, [name for name, is_used in zip(kept.names, used, strict=True) if is_used])

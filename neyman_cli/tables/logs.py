@@ -1,66 +1,186 @@
-"""The log shape: one row per unit."""
+"""The log shape: one row per unit or event."""
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.core.errors import NeymanError, check_choice
+from neyman_cli.core.outcomes import Outcome
 from neyman_cli.model.data import Dropped, Labels, Log
-from neyman_cli.tables.arms import check_arm_count, check_log_arms, with_control_first
-from neyman_cli.tables.batches import read_batches
-from neyman_cli.tables.buffers import arrow_numbers
-from neyman_cli.tables.columns import Columns
-from neyman_cli.tables.labels import keep_rows, read_labels
+from neyman_cli.model.rollup import ROLLUPS, rolled_up
+from neyman_cli.model.timing import as_batches
+from neyman_cli.tables.batches import kind_of_time, read_when
+from neyman_cli.tables.clues import DateClues, GroupClues
+from neyman_cli.tables.columns import RECOGNISED, Columns, matching
+from neyman_cli.tables.design_columns import UnitColumns, given, one_or_list
+from neyman_cli.tables.factors import Arms, read_arms
+from neyman_cli.tables.filters import Loading
+from neyman_cli.tables.labels import label_key, read_labels
 from neyman_cli.tables.numbers import read_numbers
-from neyman_cli.tables.probabilities import probability_columns, read_probabilities
+from neyman_cli.tables.probabilities import Probabilities, probability_columns, read_probabilities
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.units import find_repeats
 
-GROUPINGS = ("batch", "block", "cluster")
+TOO_RECENT = "{}_too_recent"  # an export's mark on outcomes that have not had time to come
+FEW_BATCHES = 20
+SURVEY_ARM = "all"
 
 
-def parse_log(sheet: Sheet, columns: Columns, min_arms: int) -> Log:
-    arm_column = columns.require(sheet, "arm")
-    outcome_columns = columns.find_all(sheet, "outcome", required=True)
-    covariate_columns = columns.find_all(sheet, "covariates")
-    groupings = {part: column for part in GROUPINGS if (column := columns.find(sheet, part))}
-    unit_column = columns.find(sheet, "unit")
-    _check_distinct({"the arm": [arm_column], "an outcome": outcome_columns, "a covariate": covariate_columns})
-    categories = list(filter(sheet.holds_categories, covariate_columns))
-    numbers = [column for column in outcome_columns + covariate_columns if column not in categories]
-    labels = [arm_column, *groupings.values(), *categories]
-    p_columns = probability_columns(sheet, columns, {*numbers, *labels})
-    sheet.load(numbers + p_columns, labels, [unit_column] if unit_column else [])
+class LogReader:
+    """Finds every column that matters from the header, loads them in one pass, and then reads them."""
 
-    arm = read_labels(sheet, arm_column)
-    outcomes = {column: read_numbers(sheet, column) for column in outcome_columns}
-    check_log_arms(sheet, arm, arm_column)
-    check_arm_count(sheet, arm.names, min_arms, arm_column)
-    arm = with_control_first(sheet, arm, arm_column, columns.control)
-    chances = read_probabilities(sheet, columns, p_columns, arm)
-    groups = {part: (read_batches if part == "batch" else read_labels)(sheet, name) for part, name in groupings.items()}
-    used = {"arm": arm_column, "outcome": outcome_columns, "unit": unit_column, "control": arm.names[0], **groupings}
-    log = Log(
-        source=sheet.name,
-        notes=sheet.notes,
-        columns={**used, "covariates": covariate_columns or None, **dict(chances.options)},
-        arms=chances.arms,
-        arm=arm.codes,
-        outcomes=outcomes,
-        p_drawn=chances.drawn,
-        probabilities=chances.every,
-        batch=groups.get("batch"),
-        block=groups.get("block"),
-        cluster=groups.get("cluster"),
-        covariates={column: _read_covariate(sheet, column, column in categories) for column in covariate_columns},
-        unit=sheet.cells[unit_column] if unit_column else None,
-    )
-    sheet.release()
-    log = _oldest_first(_drop_unplaced(sheet, log, {"arm": arm, **groups}))
-    return log if log.unit is None else replace(log, repeats=find_repeats(log.unit))
+    def __init__(self, sheet: Sheet, columns: Columns, *, outcomes: bool, survey: bool, ids: bool) -> None:
+        self.sheet, self.columns, self.loading = sheet, columns, Loading(sheet, columns)
+        self.arms = columns.find_all(sheet, "arm", required=not survey)
+        if not self.arms:
+            columns.refuse("control", "p_treat", "p_drawn", "batch", because=f"{sheet.name} has no arm column")
+        if columns.rollup:
+            check_choice("--rollup", columns.rollup, ROLLUPS)
+        usual = columns.find_all(sheet, "outcome", required=True) if outcomes and columns.open("outcome") else []
+        self.asked = columns.asked(sheet) or list(map(Outcome, usual))
+        self.outcomes = list(dict.fromkeys(each.column for each in self.asked))
+        self.numbers = [name for each in self.asked for name in each.extra_columns]
+        self.marks = {name: mark for name in self.outcomes for mark in matching(sheet.header, TOO_RECENT.format(name))}
+        self.received = columns.find(sheet, "received")
+        self.batch = columns.find(sheet, "batch") if self.arms else None
+        self.named = UnitColumns(self.loading, columns)
+        covariates = [*self.named.covariates, *self.named.balance]
+        _check_distinct({"the arm": self.arms, "an outcome": self.outcomes, "a covariate": covariates})
+        _check_distinct(
+            {"the arm": self.arms, "a subgroup": self.named.by, "the weight": columns.find_all(sheet, "weights")}
+        )
+
+        measured = {*self.outcomes, *self.numbers, *self.marks.values(), *filter(None, [self.received])}
+        taken = {*self.arms, *measured, *columns.taken(sheet.header)}
+        self.chances = probability_columns(sheet, columns, taken | set(covariates)) if self.arms else []
+        self.groups = GroupClues(self.loading, columns, self.arms, measured | set(self.chances))
+        undated = bool(self.arms) and columns.open("batch") and not self.batch
+        self.dates = DateClues(self.loading, undated, {*self.arms, *measured, *self.chances, *self.named.blocks})
+        self.ids = self.groups.unit if ids else None
+        self.loading.want("labels", self.arms)
+        self.loading.want("numbers", [*sorted(measured), *self.chances])
+        self.loading.want("texts", [self.ids])
+        if self.batch:
+            self.loading.want(kind_of_time(sheet, self.batch), [self.batch])
+        elif sheet.dates and not self.dates.columns and not any(each.kind == "times" for each in self.loading.filters):
+            raise NeymanError(f"--dates has no effect here: no dates of {sheet.name} are read.")
+
+    def read(self, min_arms: int) -> Log:
+        dropped = self.loading.load()
+        log = replace(self._as_it_stands(min_arms), dropped=dropped)
+        self.groups.read()
+        self.dates.read()
+        self.sheet.release()
+        log = self.groups.applied(self._placed(log))
+        if log.p_drawn is None:  # else the probabilities allow for any ramp
+            log = self._placed(self.dates.applied(log))
+        log = self._in_arrival_order(log)
+        if self.columns.rollup:
+            log = self._placed(log, self.groups.rollup_unit().codes < 0)
+            log = rolled_up(log, self.groups.rollup_unit(), self.columns.rollup)
+            if log.cluster is None:
+                log = replace(
+                    log, repeats=None, found={part: name for part, name in log.found.items() if part != "cluster"}
+                )
+        return log
+
+    def _as_it_stands(self, min_arms: int) -> Log:
+        sheet, columns = self.sheet, self.columns
+        if self.arms:
+            arms = read_arms(sheet, self.arms, columns, min_arms)
+            chances = read_probabilities(sheet, columns, self.chances, arms.labels)
+        else:
+            everyone = Labels(np.zeros(len(next(iter(sheet.cells.values()))), np.int32), (SURVEY_ARM,))
+            arms, chances = Arms(everyone, False, {}), Probabilities((SURVEY_ARM,))
+        arm = arms.labels
+        values = {name: self._read_values(name) for name in dict.fromkeys([*self.outcomes, *self.numbers])}
+        options = {
+            "arm": one_or_list(self.arms),
+            "outcome": [each.text for each in self.asked],
+            "unit": self.groups.unit,
+            "control": arm.names[0] if self.arms and arms.control_known else None,
+            "batch": self.batch,
+            "received": self.received,
+            **self.named.options,
+            **dict(chances.options),
+            **{part: "none" for part in RECOGNISED if columns.declined(sheet.header, part)},
+        }
+        return Log(
+            **self.named.read(),
+            columns={"unit": None, "covariates": None} | given(options),
+            control_known=arms.control_known,
+            arms=chances.arms,
+            arm=arm.codes,
+            factors=arms.factors,
+            is_survey=not self.arms,
+            asked=self.asked,
+            outcomes={name: values[name] for name in self.outcomes},
+            numbers={name: values[name] for name in self.numbers},
+            received=_read_received(sheet, self.received, arm) if self.received else None,
+            p_drawn=chances.drawn,
+            probabilities=chances.every,
+            batch=self._read_batch(self.batch, arm, chances.drawn is not None) if self.batch else None,
+            unit=sheet.cells[self.ids] if self.ids else None,
+        )
+
+    def _read_values(self, column: str) -> Floats:
+        values = read_numbers(self.sheet, column)
+        if column not in self.marks or not (recent := read_numbers(self.sheet, self.marks[column]) == 1).any():
+            return values
+        what = f"{recent.sum():,} units whose outcome has not had time to come"
+        self.sheet.notes.append(f"'{self.marks[column]}' marks {what}. They count as blank.")
+        return np.where(recent, np.nan, values)
+
+    def _read_batch(self, column: str, arm: Labels, weighable: bool) -> Labels:
+        when = read_when(self.sheet, column)
+        if isinstance(when, Labels) and (weighable or len(when.names) <= max(len(when.codes) / 2, FEW_BATCHES)):
+            return when
+        batch = as_batches(when, arm.codes, len(arm.names), 2)
+        if batch.names and (
+            isinstance(when, Labels) or len(batch.names) < len(np.unique(when[:: len(when) // 5000 + 1]))
+        ):
+            self.sheet.notes.append(
+                f"'{column}' is too fine to compare arms in, so it is grouped into {len(batch.names):,} batches."
+            )
+        return batch
+
+    def _placed(self, log: Log, without_unit: Mask | None = None) -> Log:
+        """Count and remove the rows that lack an arm, batch, block, cluster or weight."""
+        codes = {"arm": log.arm} | {
+            part: labels.codes for part in ("batch", "block", "cluster") if (labels := getattr(log, part))
+        }
+        lacking = {part: each < 0 for part, each in codes.items() if each.min() < 0}
+        lacking |= {} if log.weights is None else {"weight": np.isnan(log.weights)}
+        lacking |= {} if without_unit is None else {"unit": without_unit}
+        if not any(blank.any() for blank in lacking.values()):
+            return log
+        keep, dropped = np.ones(len(log.arm), dtype=bool), list(log.dropped)
+        for part, blank in lacking.items():
+            lost = Counter(log.arm[keep & blank].tolist())
+            dropped += [Dropped(f"missing {part}", (*log.arms, None)[arm], rows) for arm, rows in sorted(lost.items())]
+            keep &= ~blank
+            if not keep.any():
+                raise self.sheet.error(f"no row is left once those without a {part} are left out.")
+        return replace(self._take(log, np.flatnonzero(keep)), dropped=dropped)
+
+    def _in_arrival_order(self, log: Log) -> Log:
+        """Methods that weight by probabilities learn from earlier rows. Others need only the batches."""
+        column, time = (self.batch, log.batch.codes) if log.batch else self.dates.arrival() or (None, None)
+        if time is None or (log.p_drawn is None and not log.batch) or not (time[1:] < time[:-1]).any():
+            return log
+        if not (time[1:] > time[:-1]).any():
+            log.notes.append("The newest rows come first, so they were read from the bottom up.")
+            return self._take(log, np.arange(len(time))[::-1])
+        if log.p_drawn is None:
+            return log
+        log.notes.append(f"The rows were put in the order of '{column}'.")
+        return self._take(log, np.argsort(time, kind="stable"))
+
+    def _take(self, log: Log, rows: Ints) -> Log:
+        self.groups.take(rows)
+        self.dates.take(rows)
+        return log.take(rows)
 
 
 def _check_distinct(parts: dict[str, list[str]]) -> None:
@@ -71,42 +191,16 @@ def _check_distinct(parts: dict[str, list[str]]) -> None:
                 raise NeymanError(f"The column '{column}' cannot be both {seen[column]} and {part}.")
 
 
-def _read_covariate(sheet: Sheet, column: str, categorical: bool) -> Floats | Labels:
-    from neyman_cli.tables.typed_numbers import holds_words
-
-    return read_labels(sheet, column) if categorical or holds_words(sheet, column) else read_numbers(sheet, column)
-
-
-def _drop_unplaced(sheet: Sheet, log: Log, parts: dict[str, Labels]) -> Log:
-    """Count and remove the rows that lack an arm, batch, block or cluster."""
-    if all(labels.codes.min() >= 0 for labels in parts.values()):
-        return log
-    keep, dropped = np.ones(len(log.arm), dtype=bool), []
-    for part, labels in parts.items():
-        lost = Counter(log.arm[keep & (labels.codes < 0)].tolist())
-        dropped += [Dropped(f"missing {part}", (*log.arms, None)[arm], rows) for arm, rows in sorted(lost.items())]
-        keep &= labels.codes >= 0
-        if not keep.any():
-            raise sheet.error(f"no row is left once those without a {part} are left out.", column=log.columns[part])
-    return replace(select_rows(log, np.flatnonzero(keep)), dropped=dropped)
-
-
-def _oldest_first(log: Log) -> Log:
-    codes = log.batch.codes if log.batch else None
-    if codes is None or codes[0] <= codes[-1] or (codes[1:] > codes[:-1]).any():
-        return log
-    log.notes.append("The newest batch comes first, so the rows were read from the bottom up.")
-    return select_rows(log, np.arange(len(codes))[::-1])
+def _read_received(sheet: Sheet, column: str, arm: Labels) -> Floats:
+    """Numbers, yes and no, or the label of the arm whose treatment the unit got."""
+    try:
+        return read_numbers(sheet, column)
+    except NeymanError:
+        got = read_labels(sheet, column)
+        if len(arm.names) > 2 or not set(map(label_key, got.names)) <= set(map(label_key, arm.names)):
+            raise
+        return np.array([*(label_key(name) != label_key(arm.names[0]) for name in got.names), np.nan])[got.codes]
 
 
 def select_rows(log: Log, rows: Ints) -> Log:
-    def pick(column: Any) -> Any:
-        return None if column is None else keep_rows(column, rows) if isinstance(column, Labels) else column[rows]
-
-    return replace(
-        log,
-        **{part: pick(getattr(log, part)) for part in ("arm", "p_drawn", "probabilities", *GROUPINGS)},
-        outcomes={name: pick(column) for name, column in log.outcomes.items()},
-        covariates={name: pick(column) for name, column in log.covariates.items()},
-        unit=None if log.unit is None else log.unit.take(arrow_numbers(rows)),
-    )
+    return log.take(rows)

@@ -9,8 +9,9 @@ from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.model.data import Labels
 from neyman_cli.model.inferring import MIN_PROBABILITY, fitting_reading
 from neyman_cli.tables.arms import named_control
-from neyman_cli.tables.columns import Columns, name_key
+from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.labels import label_key, tidy_label
+from neyman_cli.tables.names import name_key
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.sheet import Sheet
 

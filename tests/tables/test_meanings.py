@@ -196,7 +196,7 @@ def test_repeated_units(read):
     ids = ["7", "007", "", "", "start-of-id:1:end-of-id", "start-of-id:2:end-of-id", "NA"]
     text = "unit,arm,y/" + "".join(f"{unit},{index % 2},1/" for index, unit in enumerate(ids))
     assert read(text).repeats is None
-    assert read(text + "007,1,2/007,0,2").repeats == Repeats(2, "007")
+    assert read(text + "007,1,2/007,0,2").repeats == Repeats(2, "007", in_two_arms=1, units=7)
 
 
 def test_covariates_are_numbers_or_labels(read):

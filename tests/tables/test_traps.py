@@ -110,7 +110,7 @@ def test_long_ids_that_are_stored_as_floats_keep_their_digits():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("household id\nHH 001\nXX 001\n", "--unit 'household id'"),
+        ("plot id\nHH 001\nXX 001\n", "--unit 'plot id'"),
         ("unit,name\n1,a\nunit,name\n2,b\n", "line 3"),
         ("unit,name\n1,a\n2,b\n,\nSource: census,\n", "a note"),
     ],

@@ -1,0 +1,115 @@
+"""Batches from dates and timestamps, and the test of whether the arms' shares changed over them."""
+
+import numpy as np
+
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.model.data import Labels
+from neyman_cli.model.groups import blocks, compact, cross, sum_by
+
+DAY = 86_400
+WIDTHS = (DAY, 3600, 600, 60, 1)  # of batches, in seconds
+RAMP_LEVEL = 0.004
+FEW_PERIODS = 4
+MAX_STAMPS = 1000  # so few different timestamps mark the starts of batches
+SAMPLE = 5000
+ROWS_PER_ARM = 10  # in a stretch of merged periods
+MAX_STRETCHES = 100
+
+When = Labels | Floats  # periods in order, or seconds since 1970
+
+
+def as_batches(when: When, arm: Ints, arms: int, least: int) -> Labels:
+    """Batches that hold `least` rows on average. Rows without a time or an arm get none."""
+    dated = (when.codes >= 0 if isinstance(when, Labels) else ~np.isnan(when)) & (arm >= 0)
+    rows = slice(None) if dated.all() else np.flatnonzero(dated)
+    if not dated.any():
+        return Labels(np.full(len(arm), -1, np.int32), ())
+    batch = when.take(rows) if isinstance(when, Labels) else _periods(when[rows], arm[rows], arms, least)
+    if len(batch.codes) < least * len(batch.names):
+        batch = _merged(batch, arms)
+    if isinstance(rows, slice):
+        return batch
+    codes = np.full(len(arm), -1, np.int32)
+    codes[rows] = batch.codes
+    return batch._replace(codes=codes)
+
+
+def p_of_steady_shares(batch: Ints, arm: Ints, arms: int, within: Ints | None = None, lost: int = 1) -> float:
+    """Pearson's test with a test for a trend, which is the stronger against a slow ramp.
+
+    Shares may differ between the groups of `within`. `lost` says how many batches' degrees of freedom that costs.
+    """
+    from scipy.special import chdtrc, ndtr
+
+    count = int(batch.max()) + 1
+    seen = _table(batch, count, arm, arms)
+    sizes, present = seen.sum(axis=1), np.flatnonzero(seen.sum(axis=0))
+    if within is None:
+        due = np.outer(sizes, seen.sum(axis=0) / len(arm))
+    else:
+        groups = _table(within, int(within.max()) + 1, arm, arms)
+        shares = groups / np.maximum(groups.sum(axis=1, keepdims=True), 1)
+        cell, keys = cross(within, batch, count)
+        (group, period), rows = np.divmod(keys, count), sum_by(cell, len(keys))
+        due = np.array([sum_by(period, count, rows * share[group]) for share in shares.T]).T
+    freedom = (np.count_nonzero(sizes) - lost) * (len(present) - 1)
+    if freedom < 1:
+        return 1.0
+    gap, due = (seen - due)[:, present], np.maximum(due[:, present], 1e-12)
+    position = np.cumsum(sizes) - sizes / 2 - len(arm) / 2
+    variance = position**2 @ (due * (1 - due / np.maximum(sizes, 1)[:, None]))
+    trend = 2 * ndtr(-np.max(abs(position @ gap) / np.sqrt(np.maximum(variance, 1e-12))))
+    pearson = chdtrc(freedom, np.sum(gap**2 / due))
+    return min(2 * float(min(pearson, trend * (len(present) if len(present) > 2 else 1))), 1.0)
+
+
+def _table(group: Ints, groups: int, arm: Ints, arms: int) -> Floats:
+    cells = (group[part] * np.intp(arms) + arm[part] for part in blocks(len(arm), max(groups * arms, 2**16)))
+    return sum((sum_by(each, groups * arms) for each in cells), np.zeros(1)).reshape(groups, arms)
+
+
+def _periods(seconds: Floats, arm: Ints, arms: int, least: int) -> Labels:
+    """Days, or shorter periods where the days are few or the shares change within them."""
+    sample = np.unique(seconds[:: len(seconds) // SAMPLE + 1])
+    if (sample % DAY).any() and len(sample) <= min(MAX_STAMPS, len(seconds) / max(least, 4)):
+        return _named(*_binned(seconds, 1))
+    codes, starts = _binned(seconds, DAY)
+    for width in WIDTHS[1:] if (sample % DAY).any() else ():
+        few = len(starts) < FEW_PERIODS
+        if not few and p_of_steady_shares(codes, arm, arms) > RAMP_LEVEL:
+            break
+        finer, finer_starts = _binned(seconds, width)
+        sparse = len(seconds) < ROWS_PER_ARM * arms * len(finer_starts)
+        if not few and (sparse or p_of_steady_shares(finer, arm, arms, codes, len(starts)) > RAMP_LEVEL):
+            break
+        codes, starts = finer, finer_starts
+        if sparse:
+            return _merged(_named(codes, starts), arms)
+    return _named(codes, starts)
+
+
+def _binned(seconds: Floats, width: int) -> tuple[Ints, Ints]:
+    """Each row's period, and the second at which each period starts."""
+    first, last = int(seconds.min() // width), int(seconds.max() // width)
+    if last - first > len(seconds):
+        starts, codes = np.unique(np.floor(seconds / width), return_inverse=True)
+        return codes, starts.astype(np.int64) * width
+    steps = np.empty(len(seconds), np.int32)
+    for part in blocks(len(seconds)):
+        steps[part] = (seconds[part] - first * width) / width
+    codes, kept = compact(steps, int(steps.max()) + 1)
+    return codes, (kept + first) * width
+
+
+def _named(codes: Ints, starts: Ints) -> Labels:
+    names = np.datetime_as_string(starts.astype("datetime64[s]"), "s" if (starts % DAY).any() else "D")
+    return Labels(codes, tuple(name.replace("T", " ") for name in names.tolist()))
+
+
+def _merged(batch: Labels, arms: int) -> Labels:
+    """Neighbouring periods joined into stretches of about equal size."""
+    sizes = sum_by(batch.codes, len(batch.names))
+    count = int(np.clip(len(batch.codes) // (ROWS_PER_ARM * arms), 1, MAX_STRETCHES))
+    stretch, _ = compact(((np.cumsum(sizes) - sizes / 2) * count / len(batch.codes)).astype(np.int32), count)
+    firsts = np.flatnonzero(np.diff(stretch, prepend=-1))
+    return Labels(stretch[batch.codes], tuple(f"from {batch.names[first]}" for first in firsts))

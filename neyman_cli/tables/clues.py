@@ -1,0 +1,302 @@
+"""Columns that no option names, and that would change a log's answer: ids, places, blocks, rounds and dates.
+
+Names say which columns are worth loading. The arms then show what each one is.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from neyman_cli.core.arrays import Ints
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.model.data import Labels, Log, crossed, rows_of
+from neyman_cli.model.groups import least_by, one_for_each
+from neyman_cli.model.nesting import Nesting, with_blank_label
+from neyman_cli.model.randomization import Randomization
+from neyman_cli.model.timing import RAMP_LEVEL, When, as_batches, p_of_steady_shares
+from neyman_cli.tables.batches import kind_of_time, read_when
+from neyman_cli.tables.buffers import all_differ, fingerprints, is_text
+from neyman_cli.tables.columns import Columns
+from neyman_cli.tables.filters import Loading
+from neyman_cli.tables.labels import label_key, read_labels
+from neyman_cli.tables.names import IDS, UNSURE_TIME, Group, group_named, may_number_time, round_named, time_rank
+from neyman_cli.tables.sheet import Sheet
+from neyman_cli.tables.spellings import MISSING_LABELS
+
+MANY_IDS = 30  # with fewer different values, `customer` or `device` is a trait
+EVIDENCE_ROWS = 10  # that must repeat a place and its arm, before chance is ruled out
+OTHER_IDS_PER_ARM = 10
+MAX_SNIFFED_COLUMNS = 300  # in wider tables, only names can point to dates
+MAX_DATES = 3
+ROWS_PER_ARM = 5  # in the average batch
+MAX_UNDATED = 0.02
+REFUSAL_LEVEL = 1e-4
+
+
+class GroupClues:
+    """Ids, places, blocks and survey rounds."""
+
+    def __init__(self, loading: Loading, columns: Columns, arm_columns: list[str], measured: set[str]) -> None:
+        self.sheet, self.columns = loading.sheet, columns
+        header = self.sheet.header
+        named = columns.find_all(self.sheet, "unit") if not columns.open("unit") else None
+        taken = {*arm_columns, *measured, *columns.taken(header, ("batch", "block"))}
+        kinds = {column: kind for column in header if column not in taken and (kind := group_named(column))}
+        traits = [column for column, kind in kinds.items() if kind is Group.ID_OR_TRAIT]
+        self.ids = [column for column in columns.ids(header) + traits if column in kinds] if named is None else named
+        self.unit = next((column for column in self.ids if named or kinds[column] in IDS), None)
+        self.kinds = {
+            column: Group.UNIT if column in (named or ()) else kinds[column]
+            for column in dict.fromkeys([*self.ids, *kinds])
+            if column in self.ids or self._may_group(column, kinds[column], arm_columns, bool(loading.filters))
+        }
+        pooling = columns.rollup or not self.ids
+        self.rounds = [] if pooling else [each for each in header if round_named(each) is not False]
+        self.rounds = [column for column in self.rounds if column not in {*arm_columns, *measured}]
+        for column, kind in self.kinds.items():
+            loading.want("keys" if kind in (*IDS, Group.OTHER_ID) and not columns.rollup else "labels", [column])
+        loading.want("labels", self.rounds)
+        self.labels: dict[str, Labels] = {}
+
+    def _may_group(self, column: str, kind: Group, arm_columns: list[str], filtered: bool) -> bool:
+        if kind in (Group.BLOCK, Group.CLUSTER):
+            return self.columns.open("block" if kind is Group.BLOCK else "cluster")
+        if kind not in (Group.PLACE, Group.OTHER_ID) or not self.columns.open("cluster") or not arm_columns:
+            return False
+        return filtered or not _plainly_mixed(self.sheet, column, arm_columns)
+
+    def read(self) -> None:
+        for column, kind in self.kinds.items():
+            try:
+                if self.columns.rollup or _may_repeat(self.sheet, column):
+                    self.labels[column] = _quietly(self.sheet, column, exact=kind is not Group.BLOCK)
+            except NeymanError as fault:
+                part = "cluster" if kind is Group.CLUSTER else "unit"
+                if kind is Group.CLUSTER or column == self.unit or (self.columns.rollup and column in self.ids):
+                    raise NeymanError(f"{fault} If the column does not matter, give --{part} none.") from None
+        if any(column in self.labels for column in self.ids):
+            self.labels |= {column: _quietly(self.sheet, column) for column in self.rounds}
+
+    def take(self, rows: Ints) -> None:
+        self.labels = {column: labels.take(rows) for column, labels in self.labels.items()}
+
+    def applied(self, log: Log) -> Log:
+        groups = {column: Nesting.of(self.labels[column], log.arm) for column in self.kinds if column in self.labels}
+        groups = {column: nesting for column, nesting in groups.items() if nesting.extra_rows}
+        ids = [
+            column
+            for column in self.ids
+            if column in groups and (self.kinds[column] in IDS or groups[column].groups >= MANY_IDS)
+        ]
+        for column in ids:
+            log = self._without_rounds(log, column, groups[column])
+        unit = self.unit or next(iter(ids), None)
+        if self.columns.open("cluster") and (column := self._cluster(log, groups, ids, unit)):
+            log = self._with_cluster(log, column, groups[column], column in ids)
+        if unit in ids:
+            nesting = groups[unit]
+            if log.cluster and nesting.spanning(log.cluster) > 0.5:  # the ids start anew in each cluster
+                nesting = Nesting.of(crossed([log.cluster, self.labels[unit]]), log.arm)
+            log = replace(log, repeats=nesting.repeats)
+        return self._with_blocks(log, groups)
+
+    def rollup_unit(self) -> Labels:
+        if not self.ids:
+            raise self.sheet.error("--rollup needs each row's unit. Name the column of its ids with --unit.")
+        for column in self.ids:
+            labels = self.labels[column]
+            if np.count_nonzero(labels.codes >= 0) > len(labels.names):
+                return labels
+        raise self.sheet.error(
+            f"--rollup has no effect: no id stands on two rows of '{self.ids[0]}'. Name another with --unit."
+        )
+
+    def _without_rounds(self, log: Log, unit: str, nesting: Nesting) -> Log:
+        for column in self.rounds:
+            labels = self.labels[column]
+            if not nesting.are_rounds(labels, once_each=not round_named(column)):
+                continue
+            if column not in log.by:
+                raise self.sheet.error(
+                    f"each '{unit}' comes back under several of its values ({listing(labels.names)}), so these are "
+                    "rounds of a survey, and one from before the treatment would hide the effect. Choose one, as with "
+                    f"--where '{column}=={labels.names[-1]}'. `analyze` also takes --by {column}, or --rollup mean to "
+                    "pool them.",
+                    column=column,
+                )
+            if log.columns.get("batch") == column:
+                log = replace(log, batch=None, columns={**log.columns, "batch": None})
+        return log
+
+    def _cluster(self, log: Log, groups: dict[str, Nesting], ids: list[str], unit: str | None) -> str | None:
+        """The largest groups that were assigned whole, else the unit where it repeats."""
+        whole = []
+        for column, nesting in groups.items():
+            kind = self.kinds[column]
+            if kind is Group.CLUSTER and nesting.groups > 1:
+                if not nesting.whole:
+                    raise self.sheet.error(
+                        f"'{nesting.labels.names[nesting.mixed[0]]}' and others hold several arms, so they were not "
+                        f"assigned whole. Give --block {column} if units were assigned within them, --cluster {column} "
+                        "to allow for them in the errors alone, or --cluster none.",
+                        column=column,
+                    )
+                whole.append(column)
+            elif column in ids and nesting.whole and nesting.groups > len(log.arms):
+                whole.append(column)
+            elif not log.is_survey and nesting.extra_rows >= EVIDENCE_ROWS and nesting.whole:
+                least = OTHER_IDS_PER_ARM if kind is Group.OTHER_ID else 2
+                whole += [column] if nesting.fewest_in_an_arm >= least else []
+        if whole:
+            return min(whole, key=lambda column: groups[column].groups)
+        return unit if unit in ids and groups[unit].groups > len(log.arms) else None
+
+    def _with_cluster(self, log: Log, column: str, nesting: Nesting, is_id: bool) -> Log:
+        if is_id:
+            note = f"'{column}' repeats, so the {len(log.arm):,} rows count as {nesting.groups:,} clusters."
+        else:
+            note = f"Took the {nesting.groups:,} groups of '{column}' as clusters that were assigned whole."
+        if len(nesting.mixed):
+            note += f" {len(nesting.mixed):,} of them have rows in more than one arm; each row counts in its own."
+        if not (self.columns.rollup and is_id):
+            log.notes.append(f"{note} If the rows are independent, give --cluster none.")
+        return replace(log, cluster=nesting.labels, found={**log.found, "cluster": column})
+
+    def _with_blocks(self, log: Log, groups: dict[str, Nesting]) -> Log:
+        blocks = {}
+        for column, nesting in groups.items():
+            if self.kinds[column] is not Group.BLOCK or column == log.found.get("cluster") or nesting.groups == 1:
+                continue
+            block = with_blank_label(self.labels[column])
+            if not log.is_survey and not len(nesting.mixed):
+                log.notes.append(f"'{column}' is not taken as the block: none of its groups holds two arms.")
+            elif log.cluster and Nesting(log.cluster, log.arm).spanning(block) > 0.5:
+                log.notes.append(f"'{column}' is not taken as the block: the clusters lie in several of its groups.")
+            else:
+                blocks[column] = block
+        if not blocks:
+            return log
+        log.notes.append(f"Took {listing(map(repr, blocks))} as the block. If it is not, give --block none.")
+        return replace(log, block=crossed(list(blocks.values())), found={**log.found, "block": ",".join(blocks)})
+
+
+class DateClues:
+    """Where no column names batches: the dates on which units were assigned."""
+
+    def __init__(self, loading: Loading, wanted: bool, taken: set[str]) -> None:
+        sheet = self.sheet = loading.sheet
+        ranks = {
+            column: rank
+            for column in (sheet.header if wanted else ())
+            if column
+            and column not in taken
+            and (rank := time_rank(column)) is not None
+            and _is_time(sheet, column, rank)
+        }
+        self.rank = min(ranks.values(), default=0)
+        self.columns = [column for column, rank in ranks.items() if rank == self.rank][:MAX_DATES]
+        for column in self.columns:
+            loading.want(kind_of_time(sheet, column), [column])
+        self.when: dict[str, When] = {}
+        self._faults: dict[str, NeymanError] = {}
+
+    def read(self) -> None:
+        """A column that cannot be put in order is a fault only if it turns out to matter."""
+        notes = len(self.sheet.notes)
+        for column in self.columns:
+            try:
+                self.when[column] = read_when(self.sheet, column)
+            except NeymanError as fault:
+                self.when[column], self._faults[column] = read_labels(self.sheet, column), fault
+        del self.sheet.notes[notes:]
+
+    def take(self, rows: Ints) -> None:
+        self.when = {column: rows_of(when, rows) for column, when in self.when.items()}
+
+    def arrival(self) -> tuple[str, np.ndarray] | None:
+        """A column that orders the rows in time, with a number for each row."""
+        for column, when in self.when.items():
+            if self.rank < UNSURE_TIME and column not in self._faults and not _undated(when).any():
+                return column, when.codes if isinstance(when, Labels) else when
+        return None
+
+    def applied(self, log: Log) -> Log:
+        """Dates become batches only if the arms' shares changed over them. Otherwise they change nothing."""
+        for column, when in self.when.items():
+            batch, p_value = _tested(log, when)
+            undated = float(np.mean(batch.codes < 0))
+            sure = self.rank < UNSURE_TIME and undated <= MAX_UNDATED
+            if p_value > (RAMP_LEVEL if sure else REFUSAL_LEVEL) or (
+                self.rank == UNSURE_TIME and undated > MAX_UNDATED
+            ):
+                continue
+            if not sure:
+                raise self.sheet.error(
+                    "the arms' shares change over these dates. If units were assigned on them, a trend can pass for an "
+                    f"effect: give --batch {column}. If the treatment can move them, give --batch none.",
+                    column=column,
+                )
+            if column in self._faults:
+                raise self._faults[column]
+            log.notes.append(
+                f"The arms' shares change over '{column}', so it makes {len(batch.names):,} batches. If it is not when "
+                "units were assigned, and the treatment can move it, give --batch none."
+            )
+            return replace(log, batch=batch, found={**log.found, "batch": column})
+        return log
+
+
+def _tested(log: Log, when: When) -> tuple[Labels, float]:
+    """The batches, and the p-value of steady shares. A cluster counts once, when it first appears."""
+    design = Randomization(arms=log.arms, rows=len(log.arm), arm=log.arm, cluster=log.cluster)
+    cluster = log.cluster if design.whole_clusters else None
+    arms, arm, block = len(log.arms), log.arm, log.block.codes if log.block else None
+    if cluster:
+        codes, size = cluster.codes, len(cluster.names)
+        arm, block = one_for_each(codes, size, arm), None if block is None else one_for_each(codes, size, block)
+        if isinstance(when, Labels):
+            first = least_by(codes, size, np.where(when.codes < 0, np.nan, when.codes))
+            when = when._replace(codes=np.nan_to_num(first, nan=-1).astype(np.int32))
+        else:
+            when = least_by(codes, size, when)
+    batch = as_batches(when, arm, arms, ROWS_PER_ARM * arms)
+    dated = slice(None) if batch.codes.min() >= 0 else np.flatnonzero(batch.codes >= 0)
+    p_value = p_of_steady_shares(batch.codes[dated], arm[dated], arms, rows_of(block, dated)) if batch.names else 1.0
+    return batch._replace(codes=batch.codes[cluster.codes]) if cluster else batch, p_value
+
+
+def _undated(when: When) -> np.ndarray:
+    return when.codes < 0 if isinstance(when, Labels) else np.isnan(when)
+
+
+def _is_time(sheet: Sheet, column: str, rank: int) -> bool:
+    if rank == UNSURE_TIME:
+        return len(sheet.header) <= MAX_SNIFFED_COLUMNS and kind_of_time(sheet, column) == "times"
+    return may_number_time(column) or kind_of_time(sheet, column) != "labels"
+
+
+def _plainly_mixed(sheet: Sheet, column: str, arm_columns: list[str]) -> bool:
+    """Whether the first rows already show that its groups were not assigned whole, so that it need not be loaded."""
+    first_arm: dict[str, list[str]] = {}
+    repeats = []
+    for group, *cells in zip(*map(sheet.first_cells, [column, *arm_columns]), strict=False):
+        arm = list(map(label_key, cells))
+        if group in first_arm:
+            repeats.append(first_arm[group] != arm)
+        elif group.strip() not in MISSING_LABELS:
+            first_arm[group] = arm
+    return len(repeats) >= EVIDENCE_ROWS and sum(repeats) > 0.3 * len(repeats)
+
+
+def _may_repeat(sheet: Sheet, column: str) -> bool:
+    """The sheet does not keep ids that are all different, unless they are wanted for themselves."""
+    cells = sheet.cells.get(column)
+    return cells is not None and not (is_text(cells.type) and all_differ(fingerprints(cells)))
+
+
+def _quietly(sheet: Sheet, column: str, exact: bool = False) -> Labels:
+    """Read a column that may turn out to play no part, without notes on its spellings."""
+    notes = len(sheet.notes)
+    labels = read_labels(sheet, column, exact=exact)
+    del sheet.notes[notes:]
+    return labels
