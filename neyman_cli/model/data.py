@@ -174,6 +174,8 @@ class BeliefTable(Table):
 
 def dropped_rows(log: Log) -> list[Dropped]:
     """The rows that a command with one outcome cannot use."""
+    if not log.outcomes:
+        return log.dropped
     lost = np.bincount(log.arm[np.isnan(log.outcome)], minlength=len(log.arms)).tolist()
     missing = [Dropped("missing outcome", arm, rows) for arm, rows in zip(log.arms, lost, strict=True) if rows]
     return [*log.dropped, *missing]

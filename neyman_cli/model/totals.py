@@ -11,9 +11,8 @@ CORRECTION = 0.01  # a running total may fall by this share, as when bots are re
 ACCRUAL = 0.02  # of a mean's variance, for earlier units whose outcomes still change
 TAIL = 4  # degrees of freedom: an effect that changes in time must not pass for fresh noise
 ODDS_PER_RISE = 1.5
-# Adding up running totals is the graver error, so it takes more evidence.
-SURELY_TOTALS, SURELY_BATCHES = math.log(20), -math.log(100)
-SLIGHT_GROWTH, FEW_STEPS = 1.25, 3
+SURELY, PERHAPS = math.log(50), math.log(5)
+STEADY_GROWTH, MOST_STEPS, FEW_STEPS = 1.25, 0.75, 3
 
 
 def are_running_totals(summary: ArmSummary, batch: Ints, block: Ints) -> bool | None:
@@ -30,10 +29,12 @@ def are_running_totals(summary: ArmSummary, batch: Ints, block: Ints) -> bool | 
     counts = [n, np.round(n * np.nan_to_num(summary.mean))] if summary.binary else [n]
     if any((each[after] < (1 - CORRECTION) * each[before]).any() for each in counts):
         return False
-    if not len(after) or np.mean(n[after] > n[before]) < 0.75:
-        return False
     steps = len(np.unique(batch)) - 1
-    evidence = (steps - 1) * math.log(ODDS_PER_RISE)
+    rises = float(np.mean(n[after] > n[before])) if len(after) else 0.0
+    grown = n[batch == batch.max()].sum() >= STEADY_GROWTH * n[batch == batch.min()].sum()
+    if not rises or (steps <= FEW_STEPS and not grown):  # batches of about one size often rise a little by chance
+        return False
+    evidence = (rises * steps - 1) * math.log(ODDS_PER_RISE)
     usable = (n[before] > 0) & (summary.sd[after] > 0)
     before, after = before[usable], after[usable]
     _, step = np.unique(batch[after] * np.int64(block.max() + 1) + block[after], return_inverse=True)
@@ -41,9 +42,10 @@ def are_running_totals(summary: ArmSummary, batch: Ints, block: Ints) -> bool | 
     as_totals = variance * (np.maximum(1 / n[before] - 1 / n[after], 0) + ACCRUAL / n[after])
     as_batches = variance * (1 / n[before] + 1 / n[after])
     evidence += _log_likelihood(change, as_totals, step) - _log_likelihood(change, as_batches, step)
-    if steps <= FEW_STEPS and n[batch == batch.max()].sum() < SLIGHT_GROWTH * n[batch == batch.min()].sum():
-        return False  # batches of about one size often rise a little by chance
-    return True if evidence > SURELY_TOTALS else False if evidence < SURELY_BATCHES else None
+    if evidence > SURELY:
+        return True
+    # Totals move as much as batches if the effect changes in time, so steady growth is never cleared by this test.
+    return None if evidence > PERHAPS or (grown and rises >= MOST_STEPS) else False
 
 
 def _log_likelihood(change: Floats, variance: Floats, step: Ints) -> float:

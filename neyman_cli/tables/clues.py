@@ -19,11 +19,21 @@ from neyman_cli.tables.buffers import all_differ, fingerprints, is_text
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.filters import Loading
 from neyman_cli.tables.labels import label_key, read_labels
-from neyman_cli.tables.names import IDS, UNSURE_TIME, Group, group_named, may_number_time, round_named, time_rank
+from neyman_cli.tables.names import (
+    IDS,
+    PLAIN_TIME,
+    UNSURE_TIME,
+    Group,
+    group_named,
+    may_number_time,
+    round_named,
+    time_rank,
+)
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import MISSING_LABELS
 
 MANY_IDS = 30  # with fewer different values, `customer` or `device` is a trait
+FEW_IDS = 10
 EVIDENCE_ROWS = 10  # that must repeat a place and its arm, before chance is ruled out
 OTHER_IDS_PER_ARM = 10
 MAX_SNIFFED_COLUMNS = 300  # in wider tables, only names can point to dates
@@ -83,14 +93,15 @@ class GroupClues:
     def applied(self, log: Log) -> Log:
         groups = {column: Nesting.of(self.labels[column], log.arm) for column in self.kinds if column in self.labels}
         groups = {column: nesting for column, nesting in groups.items() if nesting.extra_rows}
-        ids = [
-            column
-            for column in self.ids
-            if column in groups and (self.kinds[column] in IDS or groups[column].groups >= MANY_IDS)
-        ]
+        traits = [column for column in self.ids if column in groups and self._is_trait(column, groups[column], log)]
+        ids = [column for column in self.ids if column in groups and column not in traits]
         for column in ids:
             log = self._without_rounds(log, column, groups[column])
-        unit = self.unit or next(iter(ids), None)
+        unit = next(
+            (each for each in self.ids if each in ids or (each not in traits and self.kinds[each] in IDS)), None
+        )
+        if self.unit in traits:
+            log = replace(log, columns={**log.columns, "unit": None})
         if self.columns.open("cluster") and (column := self._cluster(log, groups, ids, unit)):
             log = self._with_cluster(log, column, groups[column], column in ids)
         if unit in ids:
@@ -99,6 +110,15 @@ class GroupClues:
                 nesting = Nesting.of(crossed([log.cluster, self.labels[unit]]), log.arm)
             log = replace(log, repeats=nesting.repeats)
         return self._with_blocks(log, groups)
+
+    def _is_trait(self, column: str, nesting: Nesting, log: Log) -> bool:
+        """A few values on many rows are kinds of unit, such as new and returning visitors."""
+        if not self.columns.open("unit"):
+            return False
+        if self.kinds[column] is Group.ID_OR_TRAIT:
+            return nesting.groups < MANY_IDS
+        few = nesting.groups < FEW_IDS < len(log.arm) / nesting.groups
+        return few and not (nesting.whole and nesting.groups > len(log.arms))
 
     def rollup_unit(self) -> Labels:
         if not self.ids:
@@ -226,9 +246,7 @@ class DateClues:
             batch, p_value = _tested(log, when)
             undated = float(np.mean(batch.codes < 0))
             sure = self.rank < UNSURE_TIME and undated <= MAX_UNDATED
-            if p_value > (RAMP_LEVEL if sure else REFUSAL_LEVEL) or (
-                self.rank == UNSURE_TIME and undated > MAX_UNDATED
-            ):
+            if p_value > (RAMP_LEVEL if sure else REFUSAL_LEVEL) or (self.rank > PLAIN_TIME and undated > MAX_UNDATED):
                 continue
             if not sure:
                 raise self.sheet.error(

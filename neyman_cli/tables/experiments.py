@@ -64,7 +64,7 @@ def read_log(data: Data, columns: Columns, outcomes: bool = True) -> Log:
     if outcomes:
         return read_experiment(data, columns, [Log], ids=True)
     sheet = open_sheet(data, lambda header: bool(columns.candidates(header, "arm")))
-    return LogReader(sheet, columns, outcomes=False, survey=False, ids=False).read(2)
+    return LogReader(sheet, columns, outcomes=False, survey=False, ids=True).read(2)
 
 
 def read_beliefs(data: Data) -> BeliefTable:

@@ -29,10 +29,10 @@ _PERSON = _any_of(
 )
 _HOUSEHOLD = _any_of("hh household hhold family account acct firm business merchant session")
 _PLACE = _any_of(
-    "village vill community locality neighbou?rhood settlement hamlet ward parish panchayat gp ea psu tract district "
-    "county municipality commune town city state province region country geo dma zip market site cent(?:er|re) "
-    "school sch class classroom teacher clinic hospital facility practice physician doctor provider branch store shop "
-    "team company org organi[sz]ation workspace tenant"
+    "village vill community locality neighbou?rhood settlement hamlet ward parish panchayat gp ea psu tract address "
+    "district county municipality commune town city state province region country geo dma zip market site "
+    "cent(?:er|re) school sch class classroom teacher clinic hospital facility practice physician doctor provider "
+    "branch store shop team company org organi[sz]ation workspace tenant"
 )
 _OF_DESIGN = _any_of("id rand randomi[sz]ation matched")
 _NO_GROUP = _any_of(
@@ -75,7 +75,7 @@ _ASSIGNED = _any_of("assign expos enrol randomi allocat bucket entry entered rec
 _TIMES = (
     rf".*\b{_ASSIGNED}\w*.*|first (?:seen|visit)\b.*",
     rf"(?:(?:{_WHEN}|event|log|report|calendar|partition) )*{_WHEN}|round|period|phase|cohort|ramp",
-    rf".*\b{_any_of('signup sign.up signed.up regist join creat install start')}\w*.*",
+    rf".*\b{_any_of('signup sign.up signed.up regist join creat')}\w*.*",
 )
 _MOVABLE = re.compile(
     r"\b"
@@ -142,7 +142,7 @@ def time_rank(name: str) -> int | None:
     return next((rank for rank, pattern in enumerate(_TIMES) if re.fullmatch(pattern, words)), UNSURE_TIME)
 
 
-UNSURE_TIME = len(_TIMES)
+PLAIN_TIME, UNSURE_TIME = 1, len(_TIMES)
 
 
 def may_number_time(name: str) -> bool:

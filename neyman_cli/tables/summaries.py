@@ -1,5 +1,7 @@
 """Shapes with one row per arm: summaries of outcomes, and beliefs."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -28,8 +30,10 @@ from neyman_cli.tables.names import (
 )
 from neyman_cli.tables.numbers import read_complete_numbers, read_numbers
 from neyman_cli.tables.sheet import Sheet
+from neyman_cli.tables.spellings import is_number
 
 MAX_COUNT = 1e15
+MAX_SEGMENTS = 20
 BELIEF_COLUMNS = ("mean", "sd", "noise_sd")
 FIGURES = ("n", "successes", "mean", "sd", "variance")
 
@@ -83,13 +87,29 @@ def is_summary(sheet: Sheet, columns: Columns) -> bool:
 
 
 def _row_per_cell(sheet: Sheet, columns: Columns) -> bool:
-    """Whether the first rows hold each arm once for each batch, block and metric, and these are shared by the arms."""
-    others = [*filter(None, [_batch_column(sheet, columns)]), *_block_columns(sheet, columns)]
-    others += columns.candidates(sheet.header, "metric") + filtered_columns(sheet, columns)
+    """Whether the first rows hold each arm once for each date, block, metric or segment, and the arms share these."""
     arm = sheet.first_cells(columns.require(sheet, "arm"))
-    cells = list(zip(arm, *map(sheet.first_cells, others), strict=False))
-    shared = len(set(arm)) == 1 or len({cell[1:] for cell in cells}) <= 0.7 * len(cells)
-    return len(set(cells)) == len(cells) and shared and (len(set(arm)) > 1 or not columns.ids(sheet.header))
+    known = [*filter(None, [_batch_column(sheet, columns)]), *_block_columns(sheet, columns)]
+    known += columns.candidates(sheet.header, "metric") + filtered_columns(sheet, columns)
+    others = len(arm) - max(Counter(arm).values(), default=0)
+    for keys in known, known + _segments(sheet, columns, known):
+        cells = list(zip(arm, *map(sheet.first_cells, keys), strict=False))
+        if len(set(cells)) < len(cells):
+            continue
+        if others:
+            return len(cells) - len({cell[1:] for cell in cells}) >= others / 2
+        # Sorted by arm, the first rows of a log differ too: by their ids, or their times of day.
+        return keys is known and not columns.ids(sheet.header) and not re.search(r":|\d{10}", str(cells[-1:]))
+    return False
+
+
+def _segments(sheet: Sheet, columns: Columns, known: list[str]) -> list[str]:
+    """Columns of words that repeat, such as a country."""
+    others = [column for column in sheet.header if column not in (*known, columns.require(sheet, "arm"))]
+    firsts = {column: sheet.first_cells(column) for column in others[:MAX_SEGMENTS]}
+    return [
+        name for name, cells in firsts.items() if 1 < len(set(cells)) < len(cells) and not any(map(is_number, cells))
+    ]
 
 
 def _batch_column(sheet: Sheet, columns: Columns) -> str | None:
@@ -123,9 +143,11 @@ def parse_summary(sheet: Sheet, columns: Columns, min_arms: int) -> ArmSummary:
     batch, blocks = groups.get(batch_column or ""), [groups[column] for column in block_columns]
     cell = crossed([*filter(None, [batch]), *blocks]) if groups else None
     arm = _read_arms(sheet, arm_column, min_arms)
+    segment = ",".join(_segments(sheet, columns, [*groups, metric_column or ""])[:3])
     way_out = (
-        f"A summary has one row for each arm{' and ' + listing(groups) if groups else ''}. Name the column that tells "
-        "such rows apart with --batch or --block, or choose some with --where. If the rows are units, give --n none."
+        f"A summary has one row for each arm{' and ' + listing(groups) if groups else ''}. If such rows hold different "
+        f"units, name what tells them apart, as with --block {segment or 'COLUMN'}; or choose some with --where. If "
+        "each row is one unit, give --n none."
     )
     _refuse_repeats(sheet, arm, arm_column, crossed([arm, cell]).codes if cell else arm.codes, way_out)
     arm, known, _ = with_control(sheet, arm, arm_column, columns.control, {})
