@@ -10,7 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core.caching import FunctionCache, NullCache
 from numba.extending import register_jitable
 
 from neyman_cli.core.progress import announce
@@ -30,8 +30,7 @@ def compile_kernel(function: Kernel, rules: Sequence[ModuleType], inline: bool =
     # numba names its cache files after the function and overlooks edits in other files, so the name carries them.
     function.__qualname__ = f"{function.__name__}_{fingerprint}"
     kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # no folder is writable: compile in memory
-        kernel.enable_caching()
+    kernel._cache = _ForgivingCache(function)  # where `enable_caching` puts numba's own
     return cast(Kernel, kernel)
 
 
@@ -42,18 +41,30 @@ def _register(module: ModuleType, inline: bool) -> None:
             register_jitable(error_model="numpy", forceinline=inline)(function)
 
 
-class _CompileNotice(event.Listener):
-    """Explains the wait, once. numba sends no compile event for a kernel that it finds in the cache."""
+class _ForgivingCache(NullCache):
+    """numba's disk cache, but a damaged file is compiled again, and one that cannot be written is done without."""
 
-    given = False
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._disk = NullCache()
+        with suppress(RuntimeError):  # no folder is writable
+            self._disk = FunctionCache(function)
 
-    def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("neyman_cli."):
-            self.given = True
-            announce("Compiling for this machine; later runs start at once.")
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            compiled = self._disk.load_overload(signature, context)
+        except Exception:  # unpickling a damaged file raises errors of nearly every type
+            compiled = None
+            with suppress(OSError):
+                self._disk.flush()
+        if compiled is None:
+            _explain_the_wait()
+        return compiled
 
-    def on_end(self, ended: Any) -> None:
-        pass
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that could not be replaced
+            self._disk.save_overload(signature, compiled)
 
 
-event.register("numba:compile", _CompileNotice())
+@cache
+def _explain_the_wait() -> None:
+    announce("Compiling for this machine; later runs start at once.")

@@ -54,11 +54,8 @@ def _connect(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise NeymanError('--scheduler needs Dask. In a copy of the project, run: pip install ".[cluster]"') from None
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)  # it logs tracebacks for faults that are reported here in a line
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _quiet_dask():
             try:
                 client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError) as error:
@@ -70,12 +67,27 @@ def _connect(address: str) -> Iterator[Any]:
     except NeymanError:
         raise
     except Exception as error:  # whatever a worker or the network raised
+        lost = "scheduler-connection-lost" in str(error)
+        cause = "its scheduler went away." if lost else f"{type(error).__name__}: {str(error)[:300]}"
         raise NeymanError(
-            f"The cluster at {address} failed: {type(error).__name__}: {str(error)[:300]}\n"
+            f"The cluster at {address} failed: {cause}\n"
             f"The scheduler and every worker need neyman {__version__}, and must stay up."
         ) from None
+
+
+@contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """Dask logs tracebacks for faults that are reported here in a line. Some of its loggers have their own level."""
+    names = [name for name in list(logging.root.manager.loggerDict) if name.split(".")[0] == "distributed"]
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
+    try:
+        for logger in levels:
+            logger.setLevel(logging.CRITICAL + 1)
+        with warnings.catch_warnings(action="ignore"):
+            yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 def _result(client: Any, future: Any, address: str) -> Any:

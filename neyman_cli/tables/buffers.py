@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.model.groups import blocks
 
 TIME = pa.timestamp("us")
 
@@ -70,7 +71,7 @@ def all_differ(prints: np.ndarray) -> bool:
     """Apart from blanks, whose print is 0. Sorts in place, which is many times faster than a hash table."""
     prints.sort()
     prints = prints[np.searchsorted(prints, np.uint64(0), side="right") :]
-    return not (prints[1:] == prints[:-1]).any()
+    return not any((prints[1:][part] == prints[:-1][part]).any() for part in blocks(len(prints) - 1, 2**18))
 
 
 def arrow_numbers(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:

@@ -17,6 +17,7 @@ from neyman_cli.tables.buffers import (
     all_differ,
     arrow_copy,
     arrow_numbers,
+    arrow_texts,
     fingerprints,
     float_values,
     starts_with_any,
@@ -55,6 +56,7 @@ class Parser:
         # Filled in place, so that a large column never exists twice.
         floats = {index: np.empty(most_rows) for index, kind in self.types.items() if kind == pa.float64()}
         prints = {index: np.empty(most_rows, np.uint64) for index in self.keys}
+        codes = {index: np.empty(most_rows, np.int8) for index, kind in self.types.items() if kind == LABEL}
         chunks: dict[int, list[pa.Array]] = {index: [] for index in self.types.keys() - floats - prints.keys()}
         rows = 0
         for size, part in in_order(self._reduced, filter(None, pieces)):
@@ -63,8 +65,10 @@ class Parser:
                     float_values(cells, floats[index][rows : rows + size])
                 elif index in prints:
                     prints[index][rows : rows + size] = cells
+                elif index in codes and cells.num_chunks == 1 and len(cells.chunk(0).dictionary) < 128:
+                    chunks[index].append(_with_small_codes(cells.chunk(0), codes[index][rows : rows + size]))
                 else:
-                    chunks[index] += cells
+                    chunks[index] += cells.chunks
             rows += size
         chunks |= {index: [arrow_numbers(values[:rows])] for index, values in floats.items()}
         columns = {index: _joined(parts) for index, parts in chunks.items() if rows}
@@ -72,11 +76,8 @@ class Parser:
 
     def _reduced(self, piece: bytes) -> tuple[int, dict[int, Any]]:
         table = self._table(piece)
-        part: dict[int, Any] = dict(zip(self.types, table.columns, strict=True))
-        for index, cells in part.items():
-            if cells.type != pa.float64():
-                part[index] = fingerprints(cells) if index in self.keys else list(map(_compact, cells.chunks))
-        return table.num_rows, part
+        columns = zip(self.types, table.columns, strict=True)
+        return table.num_rows, {index: fingerprints(cells) if index in self.keys else cells for index, cells in columns}
 
     def _table(self, piece: bytes) -> pa.Table:
         """Rows of nothing but separators are no rows. Looking for them is slow, so it waits for a sign of one."""
@@ -112,14 +113,14 @@ def _may_have_blank(cells: pa.ChunkedArray) -> bool:
     return any(starts_with_any(chunk, b"\0 \t\x1a") for chunk in texts)
 
 
-def _compact(chunk: pa.Array) -> pa.Array:
-    """Few labels need only a byte a row, and a time in UTC needs no zone."""
-    if chunk.type == LABEL and len(chunk.dictionary) < 128:
-        codes = arrow_numbers(view(chunk.indices, np.int32).astype(np.int8))
-        return pa.DictionaryArray.from_arrays(codes, chunk.dictionary, safe=False)
-    return chunk.view(TIME) if pa.types.is_timestamp(chunk.type) else chunk
+def _with_small_codes(labels: pa.DictionaryArray, codes: np.ndarray) -> pa.DictionaryArray:
+    """The dictionary is copied too, or it would keep the parser's thread from using that memory again."""
+    codes[:] = view(labels.indices, np.int32)
+    return pa.DictionaryArray.from_arrays(arrow_numbers(codes), arrow_texts(labels.dictionary.to_pylist()), safe=False)
 
 
 def _joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
+    if pa.types.is_timestamp(chunks[0].type):
+        return pa.chunked_array([chunk.view(TIME) for chunk in chunks])  # in UTC, and so without a zone
     mixed = len({chunk.type for chunk in chunks}) > 1
     return pa.chunked_array([chunk.cast(LABEL) for chunk in chunks] if mixed else chunks)

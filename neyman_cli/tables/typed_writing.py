@@ -41,7 +41,10 @@ def write_stata(path: Path, table: pa.Table) -> None:
             cells = cells.cast(pa.float64() if _largest(cells) > STATA_LONG else pa.int32())
         if metadata.get(STATA_FORMAT) and not pa.types.is_temporal(cells.type) and cells.type != pa.string():
             formats[name] = metadata[STATA_FORMAT].decode()
-        columns[name] = cells.to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
+        if cells.type == pa.string():  # the library is three times as slow on pandas' own text type
+            columns[name] = pd.Series(cells.to_numpy(), dtype=object)
+        else:
+            columns[name] = cells.to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
     try:
         pyreadstat.write_dta(
             pd.DataFrame(columns),
