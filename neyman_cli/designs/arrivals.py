@@ -19,7 +19,7 @@ USUAL_LENGTH = 8  # of the longest permuted block, unless the shares need more
 MOST_PARTS = 20
 MOST_LEAD = 3  # of one part over another, in a stratum
 MOST_SDS = 3.0
-LEAST_WEIGHT = 0.1  # of the part that would hurt the balance most, against about 1 for the others
+LEAST_WEIGHT = 0.25  # of the part that would hurt the balance most, against about 1 for the others
 
 
 def permuted_block(shares: Sequence[float], uniform: Uniform) -> list[int]:

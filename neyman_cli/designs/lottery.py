@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -50,8 +50,11 @@ class Lottery:
     matched: Matched | None = None
 
     @classmethod
-    def of(cls, design: Randomization, in_waves: bool = False) -> "Lottery":
-        """`in_waves` says that each draw will bring its own shares. Labels' names and codes do not affect a draw."""
+    def of(cls, design: Randomization, in_waves: bool = False, order: Ints | None = None) -> "Lottery":
+        """`in_waves` says that each draw will bring its own shares. The rows are drawn as if they stood in `order`."""
+        if order is not None:
+            lottery = cls.of(design.take(order), in_waves)
+            return replace(lottery, place=one_for_each(order, len(order), lottery.place))
         shares = np.full(len(design.arms), 1 / len(design.arms)) if design.shares is None else design.shares
         unit = _by_appearance(design.cluster.codes)[0] if design.cluster else np.arange(design.rows)
         units = int(unit.max()) + 1
@@ -59,12 +62,32 @@ class Lottery:
         block, stratum = _by_appearance(codes)
         sizes = np.bincount(block)
         if not design.balance:
-            order: Ints = np.argsort(block.astype(np.min_scalar_type(len(sizes))), kind="stable")
+            order = np.argsort(block.astype(np.min_scalar_type(len(sizes))), kind="stable")
             return cls(shares, _inverse(order)[unit], sizes, stratum)
         parts = None if in_waves else whole_parts(shares.tolist(), LARGEST_GROUP)
         order, matched = _match(balance_terms(design.balance, unit, block), block, sum(parts) if parts else None)
         cell_sizes = np.bincount(matched.cell, minlength=2 * len(sizes))
         return cls(shares, _inverse(order)[unit], cell_sizes, np.repeat(stratum, 2), matched)
+
+    @classmethod
+    def of_blocks(cls, sizes: Ints) -> "Lottery":
+        """Blocks that lie one after the other, for `deal`."""
+        return cls(np.ones(1), np.arange(sizes.sum()), sizes, np.arange(len(sizes)))
+
+    def could_give(self, arm: Ints) -> bool:
+        """Whether the rows' arms have the counts that a balanced draw gives each cell and each matched group."""
+        assert self.matched
+        _, cell, group = self.matched
+        got = one_for_each(self.place, len(cell), arm)
+        if (got[self.place] != arm).any():
+            return False
+        groups_fit = False
+        for each, share in enumerate(self.shares):
+            count, cell_share = np.bincount(group, got == each), np.bincount(cell, got == each)[cell] / self.sizes[cell]
+            if (abs(cell_share - share) * self.sizes[cell] > 1 - 1e-6).any():
+                return False
+            groups_fit |= bool(share and (abs(count - np.bincount(group, cell_share)) < 1 - 1e-6).all())
+        return groups_fit  # only the arm that was split off first is sure to
 
     def draw(self, seed: int, shares: Floats | None = None) -> Ints:
         """Each row's arm. Stored experiments and published seeds depend on this draw: never change it."""
@@ -117,6 +140,15 @@ def coin_draws(design: Randomization, keys: Any, shares: Floats | None = None) -
     edges = edges[:, design.strata.codes] if design.strata and edges.shape[1] > 1 else edges
     chance = uniform(keys[:, None], design.cluster.codes if design.cluster else np.arange(design.rows))
     return (chance[:, :, None] >= edges[..., :-1] / edges[..., -1:]).sum(axis=2, dtype=np.int16)
+
+
+def id_order(ids: Any) -> Ints:
+    """The rows by their ids, which are Arrow text. Shorter ones come first, so that 9 precedes 10."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    keys = pa.table([pc.binary_length(ids), ids], ["length", "id"])
+    return np.from_dlpack(pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])).astype(np.intp)
 
 
 def _by_appearance(codes: Ints) -> tuple[Ints, Ints]:

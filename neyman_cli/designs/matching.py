@@ -11,7 +11,6 @@ from neyman_cli.core.arrays import Floats, Ints
 
 SAMPLED_ROWS = 64  # enough to see which term a part is widest in
 SWAP_PASSES = 6
-RIDGE = 0.25
 
 
 def match(terms: Floats, starts: Ints, group: int, leaf: int, order: Ints, spreads: Floats) -> None:
@@ -47,7 +46,7 @@ def _whiten(terms: Floats) -> None:
                 factor[one, other] += terms[unit, one] * terms[unit, other]
     for one in range(width):
         for other in range(one + 1):
-            rest = (factor[one, other] + (RIDGE * width if one == other else 0.0)) / units
+            rest = (factor[one, other] + (width if one == other else 0.0)) / units
             for earlier in range(other):
                 rest -= factor[one, earlier] * factor[other, earlier]
             factor[one, other] = math.sqrt(rest) if one == other else rest / factor[other, other]

@@ -6,7 +6,6 @@ import random
 
 import numpy as np
 import pytest
-from neyman_cli.simulation.effect.replay import replay_run
 from neyman_cli.simulation.effect.tallies.registry import TALLIES
 from pytest import approx
 
@@ -14,7 +13,7 @@ from neyman_cli import NeymanError
 from neyman_cli.core.streams import run_keys
 from neyman_cli.designs.problem import Problem, Truth
 from neyman_cli.designs.registry import DESIGNS, configure_design, parse_design
-from neyman_cli.simulation.effect.kernel import path_units, run_block
+from neyman_cli.simulation.effect.kernel import path_units, replay_run, run_block
 
 from enumeration import every_path
 

@@ -1,0 +1,208 @@
+"""Baseline columns across the arms, and whether they differ by more than the design would leave to chance.
+
+The tests take each difference's variance from the randomization itself, as in Hansen and Bowers (2008).
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.designs.lottery import Lottery
+from neyman_cli.designs.redrawing import NOT_OUR_DRAW, Drawn, balanced_again, sum_over_runs
+from neyman_cli.estimators.regressors import whitening
+from neyman_cli.model.data import Labels
+from neyman_cli.model.groups import cross, sum_by
+from neyman_cli.model.randomization import Randomization
+from neyman_cli.results.balance import ArmSize, BalanceRow, Joint
+from neyman_cli.results.result import finite
+
+MAX_LEVELS = 500  # of a text column
+MAX_JOINT = 600  # differences in one joint statistic
+MAX_JOINT_ARMS = 40
+MOST_DRAWS, LEAST_DRAWS = 1999, 99
+DRAWING_BUDGET = 10**7  # draws x units
+BLANK = "(blank)"
+
+Covariates = Mapping[str, Floats | Labels]
+
+
+class Balance(NamedTuple):
+    rows: list[BalanceRow]
+    joint: Joint
+    notes: list[str]
+
+
+def arm_sizes(design: Randomization) -> list[ArmSize]:
+    arms = len(design.arms)
+    clusters = [None] * arms
+    if design.cluster:
+        cell, keys = cross(design.cluster.codes, design.arm, arms)
+        clusters = np.bincount(keys[np.bincount(cell, minlength=len(keys)) > 0] % arms, minlength=arms).tolist()
+    shares = [None] * arms if design.shares is None else design.shares.tolist()
+    return list(map(ArmSize, design.arms, map(int, design.counts), clusters, shares))
+
+
+@np.errstate(all="ignore")
+def balance_table(design: Randomization, covariates: Covariates) -> list[BalanceRow]:
+    """A row for each term and each arm but the control, without p-values."""
+    arms, stratum = len(design.arms), _strata(design)
+    cell, strata = stratum * arms + design.arm, int(stratum.max()) + 1
+    weight, rows = _inverse_chances(design), []
+    for name, level, values in _terms(covariates):
+        known = ~np.isnan(values)
+        origin = values[known.argmax()]
+        shifted, counted = np.where(known, values - origin, 0.0), known if weight is None else known * weight
+        size, total = (sum_by(cell, strata * arms, each).reshape(-1, arms) for each in (counted, counted * shifted))
+        mean = total.sum(axis=0) / size.sum(axis=0)
+        n = size.sum(axis=0) if weight is None else sum_by(design.arm, arms, known)
+        squares = sum_by(design.arm, arms, counted * np.square(shifted - mean[design.arm]))
+        sd = np.sqrt(squares / size.sum(axis=0) * n / (n - 1))
+        precision = np.nan_to_num(size * size[:, :1] / (size + size[:, :1]))  # as a regression weighs the strata
+        gap = (precision * np.nan_to_num(total / size - total[:, :1] / size[:, :1])).sum(axis=0) / precision.sum(axis=0)
+        scaled = np.where(gap == 0, 0.0, gap / np.sqrt((sd**2 + sd[0] ** 2) / 2))
+        for arm in np.flatnonzero(design.counts[1:]) + 1:
+            figures = origin + mean[arm], origin + mean[0], gap[arm], scaled[arm], None, sd[arm], sd[0]
+            rows.append(BalanceRow(name, level, design.arms[arm], *map(finite, figures), int(n[arm]), int(n[0])))  # type: ignore[call-arg]
+    return rows
+
+
+def balance_test(design: Randomization, covariates: Covariates, seed: int = 0, ids: Any = None) -> Balance:
+    """The table with its p-values, and one test of all its differences together."""
+    rows, drawn = balance_table(design, covariates), Drawn.of(design)
+    if not rows:
+        return Balance(rows, Joint(None, "moments"), [])
+    totals, treated = _totals(design, drawn, covariates), np.flatnonzero(design.counts[1:]) + 1
+    lottery = balanced_again(design, drawn, ids) if design.balance and not design.replay else None
+    weight = _inverse_chances(design)
+    if lottery:
+        single, joint = _redrawn(lottery, drawn, totals, treated, seed)
+    else:
+        law = _Law(drawn.arm, drawn.stratum, None if weight is None else weight[drawn.row])
+        single = np.array([law.single_p(totals, arm) for arm in treated])
+        if len(treated) <= MAX_JOINT_ARMS and single.size <= MAX_JOINT:
+            joint = Joint(finite(law.joint_p(totals, treated)), "moments")
+        else:
+            joint = Joint(finite(np.minimum(np.fmin.reduce(single, axis=None) * single.size, 1)), "bonferroni")
+    for row, p in zip(rows, single.T.ravel(), strict=True):
+        row.p_value = finite(p)
+    return Balance(rows, joint, [NOT_OUR_DRAW] if design.balance and not (lottery or design.replay) else [])
+
+
+def _terms(covariates: Covariates) -> Iterator[tuple[str, str | None, Floats]]:
+    """Each column's name, level and values, with NaN for a blank. Whether it is blank is a term too."""
+    for name, column in covariates.items():
+        blank = column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
+        if isinstance(column, Labels):
+            levels = np.flatnonzero(np.bincount(column.codes[~blank]))
+            if len(levels) > MAX_LEVELS:
+                raise NeymanError(
+                    f"'{name}' has {len(levels):,} different values, and a balance table takes {MAX_LEVELS}. "
+                    "Merge the rare ones, or leave it out."
+                )
+            for level in levels[1:] if len(levels) == 2 else levels:
+                yield name, column.names[level], np.where(blank, np.nan, column.codes == level)
+        else:
+            yield name, None, column
+        if blank.any():
+            yield name, BLANK, 1.0 * blank
+
+
+def _strata(design: Randomization) -> Ints:
+    return design.strata.codes.astype(np.intp) if design.strata else np.zeros(design.rows, np.intp)
+
+
+def _inverse_chances(design: Randomization) -> Floats | None:
+    """Weights are needed only where the probabilities differ within a stratum."""
+    return 1 / design.p_drawn if design.p_drawn is not None and design.varies_within(_strata(design)) else None
+
+
+def _totals(design: Randomization, drawn: Drawn, covariates: Covariates) -> Floats:
+    """Terms x drawn units: the distances from the stratum's mean, in sds of the column, added up by cluster."""
+    stratum, totals = drawn.stratum[drawn.of_row], []
+    for *_, values in _terms(covariates):
+        known = ~np.isnan(values)
+        shifted = np.where(known, values - values[known.argmax()], 0.0)
+        means = np.bincount(stratum, shifted) / np.maximum(np.bincount(stratum, known), 1)
+        total = sum_by(drawn.of_row, len(drawn.row), (shifted - means[stratum]) * known) / (shifted.std() or 1.0)
+        totals.append(total / total.std() if total.std() > 1e-9 else 0 * total)
+    return np.array(totals)
+
+
+class _Law(NamedTuple):
+    """How the arms were drawn: shuffled within strata, or else one by one with chances whose inverse is `weight`."""
+
+    arm: Ints
+    stratum: Ints
+    weight: Floats | None
+
+    def single_p(self, totals: Floats, arm: int) -> Floats:
+        """For each term, one arm against the control."""
+        among = (self.arm == arm) | (self.arm == 0)
+        if not among.all():
+            stratum = self.stratum[among]
+            sizes = np.bincount(stratum)[stratum]
+            totals = np.array([each - np.bincount(stratum, each)[stratum] / sizes for each in totals[:, among]])
+        pair = _Law(self.arm[among], self.stratum[among], None if self.weight is None else self.weight[among])
+        contrast, covariance = pair._contrasts(np.array([arm]))
+        squares = np.square(totals)
+        variance = np.maximum(squares @ covariance(0, 0), squares @ contrast[0] ** 2)
+        with np.errstate(all="ignore"):
+            return pair._tail(np.where(variance > 1e-12, (totals @ contrast[0]) ** 2 / variance, np.nan), 1, 1)
+
+    def joint_p(self, totals: Floats, arms: Ints) -> float:
+        contrasts, covariance = self._contrasts(arms)
+        totals = whitening(totals @ totals.T / len(self.arm)).T @ totals
+        if not len(totals):
+            return np.nan
+        parts = range(len(arms))
+        whole = np.block([[totals * covariance(one, other) @ totals.T for other in parts] for one in parts])
+        seen = (contrasts**2 @ np.square(totals).T).ravel()
+        whole += np.diag(np.maximum(seen - np.diag(whole), 0))
+        scores = (contrasts @ totals.T).ravel() @ whitening(whole / len(self.arm)) / np.sqrt(len(self.arm))
+        return float(self._tail(scores @ scores, len(scores) / len(arms), len(arms))) if len(scores) else np.nan
+
+    def _contrasts(self, arms: Ints) -> tuple[Floats, Callable[[int, int], Floats]]:
+        """Each unit's weight in each arm's difference, and its weight in the covariance of two such differences.
+
+        Where a rare value fell into a small arm, the weights as drawn show a larger variance, and the tests take that.
+        """
+        got = self.arm == arms[:, None]
+        if self.weight is not None:
+            contrasts = (1.0 * got - (self.arm == 0)) * self.weight
+            return contrasts, lambda one, other: contrasts[one] * contrasts[other]
+        sizes = np.bincount(self.stratum)[self.stratum]
+        shares = np.array([np.bincount(self.stratum, each)[self.stratum] / sizes for each in got])
+        finite_pool = sizes / np.maximum(sizes - 1, 1)
+        return got - shares, lambda one, other: shares[one] * ((one == other) - shares[other]) * finite_pool
+
+    def _tail(self, statistic: Any, terms: float, arms: int) -> Floats:
+        """The chance of so large a squared distance, by Pillai's approximation: for two arms, the usual F test."""
+        from scipy.special import betaincc
+
+        free = len(self.arm) - np.count_nonzero(np.bincount(self.stratum))
+        few, many = sorted((terms, arms))
+        if free <= many:
+            return np.nan * statistic
+        return betaincc(few * many / 2, few * (free - many) / 2, np.minimum(statistic / (few * free), 1))
+
+
+def _redrawn(lottery: Lottery, drawn: Drawn, totals: Floats, treated: Ints, seed: int) -> tuple[Floats, Joint]:
+    """Balancing leaves far smaller differences than chance, so they are compared with those of fresh draws."""
+    draws = min(max(DRAWING_BUDGET // len(drawn.arm) - 1, LEAST_DRAWS), MOST_DRAWS)
+    white, used = whitening(totals @ totals.T / len(drawn.arm)), np.concatenate([[0], treated])
+    shares = lottery.shares[used, None, None]
+
+    def statistics(arms: Ints) -> Floats:
+        """The size of each difference, then the joint distance, by run."""
+        means = np.array([(arms == arm).astype(float) @ totals.T for arm in used]) / shares
+        single = abs(means[1:] - means[0]).transpose(0, 2, 1).reshape(-1, len(arms))
+        return np.vstack([single, (shares * np.square(means @ white)).sum(axis=(0, 2))])
+
+    bar = statistics(drawn.arm[None]) * (1 - 1e-9) - 1e-9
+    hits = sum_over_runs(lambda keys: (statistics(lottery.draws(keys)) >= bar).sum(axis=1), draws, seed, len(drawn.arm))
+    p = (1 + hits) / (1 + draws)
+    single = np.where(totals.any(axis=1), p[:-1].reshape(len(treated), -1), np.nan)
+    return single, Joint(float(p[-1]) if totals.any() else None, "redrawn", draws)

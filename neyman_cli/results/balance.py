@@ -1,0 +1,49 @@
+"""What `balance` found."""
+
+from typing import Literal
+
+from neyman_cli.results.result import Record, Result
+
+
+class BalanceRow(Record):
+    """One covariate in one arm, beside the control."""
+
+    covariate: str
+    level: str | None  # for a text value or a blank, whose share the means then are
+    arm: str
+    mean: float | None
+    control_mean: float | None
+    difference: float | None  # within blocks
+    standardized_difference: float | None
+    p_value: float | None
+    sd: float | None
+    control_sd: float | None
+    n: int
+    control_n: int
+
+
+class Joint(Record):
+    p_value: float | None
+    method: Literal["moments", "redrawn", "bonferroni"]
+    draws: int | None = None
+
+
+class ArmSize(Record):
+    arm: str
+    n: int
+    clusters: int | None
+    share: float | None = None  # as planned
+
+
+class BalanceAsked(Record):
+    block: list[str] | str | None = None
+    batch: str | None = None
+    cluster: str | None = None
+    balance: list[str] | None = None
+
+
+class BalanceResult(Result[BalanceAsked], kw_only=True):
+    command, main, asked_type = "balance", "balance", BalanceAsked
+    balance: list[BalanceRow]
+    joint: Joint
+    arms: list[ArmSize]
