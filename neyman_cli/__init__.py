@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from neyman_cli.commands.analyze import analyze
     from neyman_cli.commands.assign import assign
     from neyman_cli.commands.audit import audit
+    from neyman_cli.commands.balance import balance
     from neyman_cli.commands.export import export
     from neyman_cli.commands.impute import impute
     from neyman_cli.commands.init import init
     from neyman_cli.commands.methods import methods
     from neyman_cli.commands.plan import plan
+    from neyman_cli.commands.randomize import randomize
     from neyman_cli.commands.record import record
     from neyman_cli.commands.report import report
     from neyman_cli.commands.simulate import simulate
@@ -35,11 +37,13 @@ __all__ = [
     "analyze",
     "assign",
     "audit",
+    "balance",
     "export",
     "impute",
     "init",
     "methods",
     "plan",
+    "randomize",
     "read_result",
     "record",
     "render",

@@ -74,7 +74,7 @@ def _check(design: Randomization, work: int, draws: int) -> None:
     if design.n is not None:
         raise NeymanError("--permutations needs a row for each unit, and this is a summary.")
     within = design.block.codes if design.block else np.zeros_like(design.arm)
-    if not design.replay and (design.shares_shift and not design.block or design.varies_within(within)):
+    if not design.replay and (design.shares_shift or design.varies_within(within)):
         raise NeymanError(
             "--permutations must draw the design again, but the arms' shares changed along the way by a rule that "
             "this file does not hold. Analyse the experiment's folder, or leave the option out. If the shares were "

@@ -7,8 +7,8 @@ from neyman_cli.options.groups import Command
 LIVE_COMMANDS = ("init", "assign", "record", "status", "audit", "export")
 COMMANDS = {
     **dict.fromkeys(("plan", "impute", "simulate", "train", "methods"), "Design an experiment"),
-    **dict.fromkeys(("allocate", *LIVE_COMMANDS), "Run it"),
-    **dict.fromkeys(("analyze", "report"), "Analyse it"),
+    **dict.fromkeys(("randomize", "allocate", *LIVE_COMMANDS), "Run it"),
+    **dict.fromkeys(("balance", "analyze", "report"), "Analyse it"),
 }
 
 

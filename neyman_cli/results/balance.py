@@ -35,15 +35,11 @@ class ArmSize(Record):
     share: float | None = None  # as planned
 
 
-class BalanceAsked(Record):
-    block: list[str] | str | None = None
-    batch: str | None = None
-    cluster: str | None = None
-    balance: list[str] | None = None
-
-
-class BalanceResult(Result[BalanceAsked], kw_only=True):
-    command, main, asked_type = "balance", "balance", BalanceAsked
+class BalanceResult(Result[Record], kw_only=True):
+    command, main = "balance", "balance"
     balance: list[BalanceRow]
     joint: Joint
     arms: list[ArmSize]
+    control: str
+    strata: int | None  # blocks, or batches, or both crossed
+    titles: dict[str, str]  # variable labels, by column
