@@ -13,6 +13,7 @@ def describe(result: RandomizeResult) -> Document:
     drawn += f", within {result.blocks:,} blocks" if result.blocks else ""
     drawn += f", balanced on {listing(asked.balance)}" if asked.balance else ""
     gaps = [gaps_table(result.balance, result.titles, arms[0].arm, result.blocks)] if result.balance else []
+    advice = f"When the outcomes are in: {result.analysis}"
     return Document(
         title="Random assignment",
         finding=[
@@ -20,5 +21,6 @@ def describe(result: RandomizeResult) -> Document:
             *largest_gap(result.balance, result.titles),
         ],
         tables=[sizes_table(arms), *gaps],
-        conclusion=f"When the outcomes are in: {result.analysis}",
+        method=[advice],
+        conclusion=advice,
     )
