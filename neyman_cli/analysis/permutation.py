@@ -123,7 +123,7 @@ def _shuffled(scores: _Scores, pair: tuple[int, int], draws: int, seed: int) -> 
     """Exchange the two arms within strata. The other arms keep their units, so their effects do not matter."""
     drawn = scores.drawn
     counts = drawn.counts(max(int(drawn.arm.max()), *pair) + 1)[:, pair]
-    meet = counts.all(axis=1)
+    meet = counts.min(axis=1) > 0
     among = np.isin(drawn.arm, pair) & meet[drawn.stratum]
     if not among.any():
         return _Tested(np.full(len(scores.outcomes), np.nan), 0, False)
@@ -140,7 +140,7 @@ def _shuffled(scores: _Scores, pair: tuple[int, int], draws: int, seed: int) -> 
 
     count = _counter(statistic, (drawn.arm[units] == pair[1])[None])
     if listed := ways(counts, max(draws, min(MOST_LISTED, 1000 * MOST_LISTED // len(units)))):
-        return _Tested(sum(map(count, every_assignment(stratum, counts))) / listed, listed, True)
+        return _Tested(np.sum(list(map(count, every_assignment(stratum, counts))), axis=0) / listed, listed, True)
     lottery = Lottery.of_blocks(counts.sum(axis=1))
     hits = sum_over_runs(lambda keys: count(lottery.deal(counts[None], keys)), draws, seed, len(units))
     return _Tested((1 + hits) / (1 + draws), draws, False)
