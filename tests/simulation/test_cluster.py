@@ -1,6 +1,7 @@
 """A real Dask scheduler and workers, on loopback."""
 
 import json
+import logging
 import os
 import shutil
 import socket
@@ -87,7 +88,8 @@ def test_no_workers_then_a_worker_on_another_version(dask, tmp_path, monkeypatch
         simulate(**EFFECT, scheduler=dask.address)
 
 
-def test_a_scheduler_that_dies(dask, monkeypatch):
+def test_a_scheduler_that_dies(dask, monkeypatch, caplog):
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 2)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(simulate, **EFFECT, scheduler=dask.address)
@@ -96,6 +98,7 @@ def test_a_scheduler_that_dies(dask, monkeypatch):
         dask.scheduler.kill()
         with pytest.raises(NeymanError, match="must stay up"):
             running.result(timeout=60)
+    assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
 
 
 def test_no_scheduler_and_no_dask(monkeypatch):
