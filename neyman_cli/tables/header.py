@@ -48,7 +48,7 @@ def find_header(text: Text, fits: HeaderTest, separators: Sequence[str] = SEPARA
             fitting = fits(names) and (len(names) > 1 or separator == ",")
             if fitting and (usual or agreeing > len(header.sample)):
                 return header
-            plausible = usual and 2 * sum(map(bool, names)) > len(names) and (separator != " " or index == 0)
+            plausible = usual and _names_most_columns(header) and (separator != " " or index == 0)
             if fitting or plausible:
                 guesses.append(((len(names) > 1, separator != " ", fitting, agreeing), header))
     if not guesses:
@@ -104,6 +104,12 @@ def _with_unnamed_column(header: Header) -> Header:
     if all(row[0] == str(number) for number, row in enumerate(rows, 1)):
         return header._replace(names=["", *header.names], note="Took each row's first cell as R's row number.")
     return header
+
+
+def _names_most_columns(header: Header) -> bool:
+    """Empty columns do not count, nor does an unnamed index in front."""
+    filled = sum(map(any, zip(header.names, *header.sample[:3], strict=False))) - (not header.names[0])
+    return 2 * sum(map(bool, header.names)) > filled
 
 
 def _is_data(header: Header) -> bool:

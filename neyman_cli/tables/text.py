@@ -71,7 +71,8 @@ class Text:
         self._source = content if isinstance(content, str) else arrow_copy(content)
 
     def open(self) -> pa.NativeFile:
-        return pa.input_stream(self._source, compression=self.compression)
+        source = pa.OSFile(os.fsencode(self._source)) if isinstance(self._source, str) else self._source
+        return pa.input_stream(source, compression=self.compression)
 
     def read(self, size: int | None = None) -> bytes:
         with self.open() as stream:

@@ -116,7 +116,9 @@ class ParquetSheet(TypedSheet):
             self._folder, partitions = _open_folder(source.name, content)
             self._schema = self._folder.schema
         else:
-            stream = pa.OSFile(content) if isinstance(content, str) else pa.BufferReader(arrow_copy(content))
+            stream = (
+                pa.OSFile(os.fsencode(content)) if isinstance(content, str) else pa.BufferReader(arrow_copy(content))
+            )
             self._file, partitions = parquet.ParquetFile(stream), []
             self._schema = self._file.schema_arrow
             self._index = _unstored_index(self._schema, self._file.metadata.num_rows)
