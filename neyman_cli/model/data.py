@@ -19,7 +19,7 @@ class Labels(NamedTuple):
     """A text column: `codes` index `names`, and -1 is a missing value."""
 
     codes: Ints
-    names: Sequence[str]
+    names: tuple[str, ...]
 
     def take(self, rows: Ints | slice) -> "Labels":
         """Select rows, and forget the labels that are left with none."""

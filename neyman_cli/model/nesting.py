@@ -73,7 +73,7 @@ class Nesting:
         if not (1 < len(other.names) <= MAX_ROUNDS and self.spanning(other) > 0.5 and self.whole):
             return False
         cell, _ = cross(self.labels.codes, other.codes + 1, len(other.names) + 1)
-        return not once_each or np.count_nonzero(np.bincount(cell)) > 0.95 * len(cell)
+        return not once_each or int(np.count_nonzero(np.bincount(cell))) > 0.95 * len(cell)
 
 
 def with_blank_label(labels: Labels) -> Labels:

@@ -1,6 +1,7 @@
 """Several rows of one unit or cluster as one."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def rolled_up(log: Log, unit: Labels, how: str) -> Log:
     group, rolled = _first_rows(log, unit)
     size = len(rolled.arm)
 
-    def agreed(name: str, column: Floats | Labels) -> Floats | Labels:
+    def agreed(name: str, column: Any) -> Any:
         values = np.where(column.codes < 0, np.nan, column.codes) if isinstance(column, Labels) else column
         low, high = least_by(group, size, values), _rolled(group, size, values, "max")
         if (differs := low < high).any():
@@ -28,7 +29,7 @@ def rolled_up(log: Log, unit: Labels, how: str) -> Log:
         return column._replace(codes=np.nan_to_num(low, nan=-1).astype(np.int32)) if isinstance(column, Labels) else low
 
     baselines = {name for each in log.asked for name in (each.baseline, each.baseline_per)} - set(log.outcomes)
-    described = {
+    described: dict[str, Any] = {
         part: {name: agreed(name, column) for name, column in getattr(log, part).items()}
         for part in ("covariates", "balance", "by")
     }

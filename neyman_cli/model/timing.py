@@ -25,7 +25,7 @@ def as_batches(when: When, arm: Ints, arms: int, least: int) -> Labels:
     if not dated.any():
         return Labels(np.full(len(arm), -1, np.int32), ())
     batch = when.take(rows) if isinstance(when, Labels) else _periods(when[rows], arm[rows], arms, least)
-    if len(batch.codes) < least * len(batch.names):
+    if _can_merge(len(batch.codes), arms) and len(batch.codes) < least * len(batch.names):
         batch = _merged(batch, arms)
     if isinstance(rows, slice):
         return batch
@@ -74,7 +74,7 @@ def _periods(seconds: Floats, arm: Ints, arms: int, least: int) -> Labels:
     if (sample % DAY).any() and len(sample) <= min(MAX_STAMPS, len(seconds) / max(least, 4)):
         return _named(*_binned(seconds, 1))
     codes, starts = _binned(seconds, DAY)
-    for width in WIDTHS[1:] if (sample % DAY).any() else ():
+    for width in WIDTHS[1:] if (sample % DAY).any() and _can_merge(len(arm), arms) else ():
         few = len(starts) < FEW_PERIODS
         if not few and p_of_steady_shares(codes, arm, arms) > RAMP_LEVEL:
             break
@@ -92,8 +92,8 @@ def _binned(seconds: Floats, width: int) -> tuple[Ints, Ints]:
     """Each row's period, and the second at which each period starts."""
     first, last = int(seconds.min() // width), int(seconds.max() // width)
     if last - first > len(seconds):
-        starts, codes = np.unique(np.floor(seconds / width), return_inverse=True)
-        return codes, starts.astype(np.int64) * width
+        starts, ranks = np.unique(np.floor(seconds / width), return_inverse=True)
+        return ranks, starts.astype(np.int64) * width
     steps = np.empty(len(seconds), np.int32)
     for part in blocks(len(seconds)):
         steps[part] = (seconds[part] - first * width) / width
@@ -106,10 +106,14 @@ def _named(codes: Ints, starts: Ints) -> Labels:
     return Labels(codes, tuple(name.replace("T", " ") for name in names.tolist()))
 
 
+def _can_merge(rows: int, arms: int) -> bool:
+    return rows >= 2 * ROWS_PER_ARM * arms
+
+
 def _merged(batch: Labels, arms: int) -> Labels:
     """Neighbouring periods joined into stretches of about equal size."""
     sizes = sum_by(batch.codes, len(batch.names))
-    count = int(np.clip(len(batch.codes) // (ROWS_PER_ARM * arms), 1, MAX_STRETCHES))
+    count = min(len(batch.codes) // (ROWS_PER_ARM * arms), MAX_STRETCHES)
     stretch, _ = compact(((np.cumsum(sizes) - sizes / 2) * count / len(batch.codes)).astype(np.int32), count)
     firsts = np.flatnonzero(np.diff(stretch, prepend=-1))
     return Labels(stretch[batch.codes], tuple(f"from {batch.names[first]}" for first in firsts))

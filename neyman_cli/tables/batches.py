@@ -70,7 +70,7 @@ def _read_timestamps(sheet: Sheet, column: str) -> Floats:
     present = [code for code, name in enumerate(names) if name not in MISSING_LABELS]
     codes = np.full(len(names), -1, np.int32)
     codes[present] = np.arange(len(present))
-    day = Labels(codes[view(days.indices, np.int32)], [names[code] for code in present])
+    day = Labels(codes[view(days.indices, np.int32)], tuple(names[code] for code in present))
     midnights = [(date - _EPOCH_START).total_seconds() for date in _readings(sheet, column, day)[0]]
     since = np.array([_since_midnight(each) for each in clocks.dictionary.to_pylist()])
     return np.array([*midnights, np.nan])[day.codes] + since[view(clocks.indices, np.int32)]

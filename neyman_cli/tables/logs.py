@@ -10,7 +10,7 @@ from neyman_cli.core.errors import NeymanError, check_choice
 from neyman_cli.core.outcomes import Outcome
 from neyman_cli.model.data import Dropped, Labels, Log
 from neyman_cli.model.rollup import ROLLUPS, rolled_up
-from neyman_cli.model.timing import as_batches
+from neyman_cli.model.timing import SAMPLE, as_batches
 from neyman_cli.tables.batches import kind_of_time, read_when
 from neyman_cli.tables.clues import DateClues, GroupClues
 from neyman_cli.tables.columns import RECOGNISED, Columns, matching
@@ -23,7 +23,6 @@ from neyman_cli.tables.probabilities import Probabilities, probability_columns, 
 from neyman_cli.tables.sheet import Sheet
 
 TOO_RECENT = "{}_too_recent"  # an export's mark on outcomes that have not had time to come
-FEW_BATCHES = 20
 SURVEY_ARM = "all"
 
 
@@ -134,12 +133,11 @@ class LogReader:
 
     def _read_batch(self, column: str, arm: Labels, weighable: bool) -> Labels:
         when = read_when(self.sheet, column)
-        if isinstance(when, Labels) and (weighable or len(when.names) <= max(len(when.codes) / 2, FEW_BATCHES)):
+        if isinstance(when, Labels) and (weighable or 2 * len(when.names) <= len(when.codes)):
             return when
         batch = as_batches(when, arm.codes, len(arm.names), 2)
-        if batch.names and (
-            isinstance(when, Labels) or len(batch.names) < len(np.unique(when[:: len(when) // 5000 + 1]))
-        ):
+        values = when.names if isinstance(when, Labels) else np.unique(when[batch.codes >= 0][:SAMPLE])
+        if len(batch.names) < len(values):
             self.sheet.notes.append(
                 f"'{column}' is too fine to compare arms in, so it is grouped into {len(batch.names):,} batches."
             )
