@@ -1,5 +1,7 @@
 """Batches from dates and timestamps, and the test of whether the arms' shares changed over them."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints
@@ -9,7 +11,10 @@ from neyman_cli.model.groups import blocks, compact, cross, sum_by
 DAY = 86_400
 WIDTHS = (DAY, 3600, 600, 60, 1)  # of batches, in seconds
 RAMP_LEVEL = 0.004
+CUT_LEVEL = 0.002  # small, because every step of every period is tried
 FEW_PERIODS = 4
+STEPS = 120  # of a period, at which it can be cut
+MAX_CELLS = 5_000_000  # steps x arms
 MAX_STAMPS = 1000  # so few different timestamps mark the starts of batches
 SAMPLE = 5000
 ROWS_PER_ARM = 10  # in a stretch of merged periods
@@ -34,10 +39,10 @@ def as_batches(when: When, arm: Ints, arms: int, least: int) -> Labels:
     return batch._replace(codes=codes)
 
 
-def p_of_steady_shares(batch: Ints, arm: Ints, arms: int, within: Ints | None = None, lost: int = 1) -> float:
+def p_of_steady_shares(batch: Ints, arm: Ints, arms: int, within: Ints | None = None) -> float:
     """Pearson's test with a test for a trend, which is the stronger against a slow ramp.
 
-    Shares may differ between the groups of `within`. `lost` says how many batches' degrees of freedom that costs.
+    Shares may differ between the groups of `within`.
     """
     from scipy.special import chdtrc, ndtr
 
@@ -52,7 +57,7 @@ def p_of_steady_shares(batch: Ints, arm: Ints, arms: int, within: Ints | None = 
         cell, keys = cross(within, batch, count)
         (group, period), rows = np.divmod(keys, count), sum_by(cell, len(keys))
         due = np.array([sum_by(period, count, rows * share[group]) for share in shares.T]).T
-    freedom = (np.count_nonzero(sizes) - lost) * (len(present) - 1)
+    freedom = (np.count_nonzero(sizes) - 1) * (len(present) - 1)
     if freedom < 1:
         return 1.0
     gap, due = (seen - due)[:, present], np.maximum(due[:, present], 1e-12)
@@ -69,23 +74,42 @@ def _table(group: Ints, groups: int, arm: Ints, arms: int) -> Floats:
 
 
 def _periods(seconds: Floats, arm: Ints, arms: int, least: int) -> Labels:
-    """Days, or shorter periods where the days are few or the shares change within them."""
+    """Days, or shorter periods where the days are few. Under a ramp they are also cut where the shares change."""
     sample = np.unique(seconds[:: len(seconds) // SAMPLE + 1])
-    if (sample % DAY).any() and len(sample) <= min(MAX_STAMPS, len(seconds) / max(least, 4)):
+    has_clock = (sample % DAY).any()
+    if has_clock and len(sample) <= min(MAX_STAMPS, len(seconds) / max(least, 4)):
         return _named(*_binned(seconds, 1))
-    codes, starts = _binned(seconds, DAY)
-    for width in WIDTHS[1:] if (sample % DAY).any() and _can_merge(len(arm), arms) else ():
-        few = len(starts) < FEW_PERIODS
-        if not few and p_of_steady_shares(codes, arm, arms) > RAMP_LEVEL:
+    if not (has_clock and _can_merge(len(arm), arms)):
+        return _named(*_binned(seconds, DAY))
+    for width in WIDTHS:
+        codes, starts = _binned(seconds, width)
+        if len(starts) >= FEW_PERIODS:
             break
-        finer, finer_starts = _binned(seconds, width)
-        sparse = len(seconds) < ROWS_PER_ARM * arms * len(finer_starts)
-        if not few and (sparse or p_of_steady_shares(finer, arm, arms, codes, len(starts)) > RAMP_LEVEL):
-            break
-        codes, starts = finer, finer_starts
-        if sparse:
-            return _merged(_named(codes, starts), arms)
-    return _named(codes, starts)
+    if len(arm) < ROWS_PER_ARM * arms * len(starts):
+        return _named(codes, starts) if width == DAY else _merged(_named(codes, starts), arms)
+    if len(starts) * STEPS * arms > MAX_CELLS or p_of_steady_shares(codes, arm, arms) > RAMP_LEVEL:
+        return _named(codes, starts)
+    steps, times = _binned(seconds, max(width // STEPS, 1))
+    counts, opens = _table(steps, len(times), arm, arms), np.diff(times // width, prepend=-np.inf) > 0
+    for first, end in pairwise([*np.flatnonzero(opens), len(times)]):
+        times[first] -= times[first] % width
+        opens[[first + cut for cut in _changes(counts[first:end], CUT_LEVEL / len(starts))]] = True
+    return _named((np.cumsum(opens, dtype=np.int32) - 1)[steps], times[opens])
+
+
+def _changes(counts: Floats, level: float) -> list[int]:
+    """The steps at which the shares change: the cut with the largest Pearson statistic, and so on in both parts."""
+    from scipy.special import chdtrc
+
+    counts = counts[:, counts.any(axis=0)]
+    before, total = np.cumsum(counts, axis=0), counts.sum(axis=0)
+    size, rest = before.sum(axis=1), total.sum() - before.sum(axis=1)
+    misfit = ((before - np.outer(size, total / total.sum())) ** 2 / total).sum(axis=1) * total.sum() ** 2
+    statistic = misfit / np.maximum(size * rest, 1) * (np.minimum(size, rest) >= ROWS_PER_ARM * len(total))
+    cut = int(statistic.argmax()) + 1
+    if not statistic.max() or chdtrc(len(total) - 1, statistic.max()) > level:
+        return []
+    return [*_changes(counts[:cut], level), cut, *(cut + each for each in _changes(counts[cut:], level))]
 
 
 def _binned(seconds: Floats, width: int) -> tuple[Ints, Ints]:

@@ -60,9 +60,8 @@ def totals_cell(rng, sizes, totals, runs):
 
 def main(runs=100):
     rng = np.random.default_rng(0)
-    print(
-        "| Treated share | Batches found | False alarms | With `--batch none` | Width over that |\n|---|---|---|---|---|"
-    )
+    print("| Treated share | Batches found | False alarms | With `--batch none` | Width over that |")
+    print("|---|---|---|---|---|")
     for name, share in RAMPS.items():
         print(f"| {name} | {' | '.join(ramp_row(rng, share, runs))} |", flush=True)
     print("\n| New units | As running totals | As separate days |\n|---|---|---|")

@@ -59,10 +59,15 @@ def test_a_ramp_with_a_trend_is_no_effect():
     assert analyze(log, batch="none").rows[0]["estimate"] > 1
 
 
-def test_a_ramp_in_the_middle_of_a_day_needs_hours(read):
-    arm = 1 * (RNG.random(ROWS) < np.where(SECONDS // 2 < 1.5 * 86_400, 0.05, 0.9))
-    log = read({"timestamp": pd.Timestamp("2026-03-10") + pd.to_timedelta(SECONDS // 2, unit="s")}, arm)
-    assert same_groups(log.batch, SECONDS // 7200)
+def test_a_day_is_cut_where_the_ramp_falls(read):
+    arm = 1 * (RNG.random(ROWS) < np.where(SECONDS < 3.5 * 86_400, 0.02, 0.98))
+    log = read({"timestamp": WHEN}, arm)
+    assert same_groups(log.batch, DAY + (SECONDS >= 3.5 * 86_400))
+    assert log.batch.names[3:6] == ("2026-03-13 00:00:00", "2026-03-13 12:00:00", "2026-03-14 00:00:00")
+
+
+def test_a_short_experiment_has_hours(read):
+    assert same_groups(read({"ts": 1_773_100_800 + SECONDS // 24}, RAMP).batch, DAY)
 
 
 def test_thin_days_are_joined_in_order(read):
