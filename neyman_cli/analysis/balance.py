@@ -12,7 +12,7 @@ from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.lottery import Lottery
 from neyman_cli.designs.redrawing import NOT_OUR_DRAW, Drawn, balanced_again, sum_over_runs
-from neyman_cli.estimators.regressors import whitening
+from neyman_cli.inference.regressors import whitening
 from neyman_cli.model.data import Labels
 from neyman_cli.model.groups import cross, sum_by
 from neyman_cli.model.randomization import Randomization

@@ -14,7 +14,7 @@ from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.lottery import Lottery
 from neyman_cli.designs.redrawing import NOT_OUR_DRAW, Drawn, balanced_again, every_assignment, sum_over_runs, ways
-from neyman_cli.estimators.regressors import Regressors, regressors_of, whitening
+from neyman_cli.inference.regressors import Regressors, regressors_of, whitening
 from neyman_cli.model.data import Labels
 from neyman_cli.model.groups import blocks, sum_by
 from neyman_cli.model.randomization import Randomization

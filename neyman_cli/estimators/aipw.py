@@ -1,82 +1,90 @@
-"""Augmented weighting: predict every arm from earlier rows, and add the weighted error of the one drawn.
-
-The adaptive weights are those of Hadad, Hirshberg, Zhan, Wager and Athey (2021).
-"""
+"""Augmented weighting: predict every arm from earlier rows, and add the weighted error of the one drawn."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.estimators.cells import tally
-from neyman_cli.estimators.regressors import Regressors
-from neyman_cli.inference.estimate import Contrasts, Estimate, contrasts_of, mean_of_scores, undefined_is_nan
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.estimators.estimator import (
+    ARRIVAL_ORDER,
+    NO_CLUSTERS,
+    PLAIN_MEAN,
+    POSITIVITY,
+    PROBABILITIES,
+    ROWS,
+    Estimator,
+)
+from neyman_cli.estimators.sample import Sample
+from neyman_cli.estimators.scores import arm_scores, contrasted, no_narrower, with_scores
+from neyman_cli.estimators.trial import Assigned
+from neyman_cli.inference.estimate import Contrasts, Fit, mean_of_scores
+from neyman_cli.inference.regressors import Regressors, regressors_of
 from neyman_cli.model.groups import rows_by
 
 REFIT_GROWTH = 1.15
-DECAY = 0.7  # how fast a poor arm's probability is taken to fall
 
 
-class Draws(NamedTuple):
-    """The rows in arrival order."""
+class AugmentedWeighting(Estimator):
+    name = "aipw"
+    words = "weighting with predictions from earlier units"
+    description = "a prediction of each outcome from earlier rows, corrected by its weighted error."
+    needs = (ROWS, NO_CLUSTERS, PROBABILITIES, POSITIVITY, ARRIVAL_ORDER, PLAIN_MEAN)
+    suits = frozenset({Assigned.SIMPLY, Assigned.BY_PROBABILITY})
+    weights_by_probability = True
 
-    values: Floats
-    arm: Ints
-    arms: int
-    p_drawn: Floats
+    def fit(self, sample: Sample, values: Floats, contrasts: Contrasts) -> Fit:
+        """The first row, for which nothing can be predicted, has no weight."""
+        p_drawn, shifted = sample.column(sample.trial.design.p_drawn), values - values[0]
+        assert p_drawn is not None
+        scores_of, residuals = (_by_regression if sample.covariates else _by_means)(sample, shifted, p_drawn)
+        total, squares = np.array(
+            [(each[1:].sum(), each[1:] @ each[1:]) for each in contrasted(scores_of, contrasts)]
+        ).T
+
+        def errors() -> Iterator[Floats]:
+            return (each - each.mean() for each in contrasted(scores_of, contrasts))
+
+        base, floor = (sample.compare(sample.trial.pooled, each, contrasts) for each in (values, residuals))
+        return no_narrower(
+            with_scores(sample, base, mean_of_scores(len(values) - 1.0, total, squares), errors), floor.effect
+        )
 
 
-def arm_scores(values: Floats, drawn: Mask, p_drawn: Floats, unseen: Floats | float) -> Floats:
-    """One arm's score on every row. The prediction is the mean of its earlier outcomes, or `unseen` before any."""
-    rows = np.flatnonzero(drawn)
-    means = np.concatenate([[0.0], np.cumsum(values[rows]) / np.arange(1, len(rows) + 1)])
-    earlier: Ints = np.cumsum(drawn) - drawn
-    scores = np.where(earlier > 0, means[earlier], unseen)
-    scores[rows] += (values[rows] - scores[rows]) / p_drawn[rows]
-    return scores
-
-
-@undefined_is_nan
-def aipw(draws: Draws) -> Estimate:
-    """Without covariates. An arm not yet seen is predicted by all earlier rows, and the first row has no weight."""
-    values, arm, arms, p_drawn = draws
+def _by_means(sample: Sample, values: Floats, p_drawn: Floats) -> tuple[Callable[[int], Floats], Floats]:
+    """An arm not yet seen is predicted by all earlier rows."""
     pooled = (np.cumsum(values) - values) / np.maximum(np.arange(len(values)), 1)
-    control = arm_scores(values, arm == 0, p_drawn, pooled)
-    differences = ((arm_scores(values, arm == code, p_drawn, pooled) - control)[1:] for code in range(1, arms))
-    total, squares = np.array([(scores.sum(), scores @ scores) for scores in differences]).T
-    return mean_of_scores(len(values) - 1.0, total, squares)
+    return lambda arm: arm_scores(values, sample.arm == arm, p_drawn, pooled), values
 
 
-@undefined_is_nan
-def adjusted_aipw(draws: Draws, regressors: Regressors) -> Contrasts:
-    """With covariates: each arm's ridge regression is refitted as the log grows. The variance is guarded."""
-    values, arm, arms, p_drawn = draws
+def _by_regression(sample: Sample, values: Floats, p_drawn: Floats) -> tuple[Callable[[int], Floats], Floats]:
+    """Each arm's ridge regression is refitted as the log grows."""
+    arms = len(sample.trial.design.arms)
+    regressors = regressors_of({name: sample.column(column) for name, column in sample.covariates.items()}, arms)
+    slopes, residuals = _fits_so_far(values, sample.arm, arms, regressors)
+
+    def scores_of(arm: int) -> Floats:
+        predicted = [
+            each[arm] @ matrix
+            for each, (start, stop) in zip(slopes, _stretches(len(values)), strict=True)
+            for _, matrix in regressors.in_blocks(np.arange(start, stop))
+        ]
+        return np.concatenate(predicted) + (sample.arm == arm) * residuals / p_drawn
+
+    return scores_of, residuals
+
+
+def _fits_so_far(values: Floats, arm: Ints, arms: int, regressors: Regressors) -> tuple[list[Floats], Floats]:
+    """The arms' coefficients at the start of each stretch, and each row's error under its own arm's."""
     grams, moments = np.zeros((arms, regressors.terms, regressors.terms)), np.zeros((arms, regressors.terms))
-    totals, squares, residuals = np.zeros(arms), np.zeros(arms), np.empty(len(values))
+    slopes, residuals = [], np.empty(len(values))
     for start, stop in _stretches(len(values)):
-        slopes = _ridge(grams, moments)
-        gram, errors, error_squares = np.zeros_like(grams[0]), np.zeros_like(moments), np.zeros(arms)
+        slopes.append(_ridge(grams, moments))
         for code, rows in enumerate(rows_by(arm[start:stop], arms)):
             for some, matrix in regressors.in_blocks(rows + start):
-                residuals[some] = values[some] - slopes[code] @ matrix
-                weighted, products = residuals[some] / p_drawn[some], matrix @ matrix.T
-                errors[code] += matrix @ weighted
-                error_squares[code] += weighted @ weighted
-                gram += products
-                grams[code] += products
+                residuals[some] = values[some] - slopes[-1][code] @ matrix
+                grams[code] += matrix @ matrix.T
                 moments[code] += matrix @ values[some]
-        if start:  # the scores' sums follow from the stretch's sums, so that more arms take no more passes
-            gap = slopes - slopes[0]
-            totals += slopes @ gram[0] + errors[:, 0]
-            squares += ((gap @ gram + 2 * (errors - errors[0])) * gap).sum(axis=1) + error_squares + error_squares[0]
-    n = len(values) - 1.0
-    _, sums = tally(residuals[1:], arm[1:], arms, p_drawn[1:])
-    guarded = contrasts_of(
-        Estimate(totals / n, np.sqrt(sums.spread.guarded * sums.ww)[0] / n, (sums.w**2 / sums.ww)[0] - 1)
-    )
-    error = np.maximum(guarded.effect.std_error, mean_of_scores(n, totals[1:] - totals[0], squares[1:]).std_error)
-    return guarded._replace(effect=guarded.effect._replace(std_error=error))
+    return slopes, residuals
 
 
 def _stretches(rows: int) -> Iterator[tuple[int, int]]:
@@ -94,35 +102,3 @@ def _ridge(grams: Floats, moments: Floats) -> Floats:
     grams[unseen, 0, 0], moments[unseen, 0] = max(grams[:, 0, 0].sum(), 1.0), moments[:, 0].sum()
     penalty = np.diag([0.0] + [float(terms)] * (terms - 1))
     return np.linalg.solve(grams + penalty, moments[..., None])[..., 0]
-
-
-def constant_weights(p: Floats) -> Floats:
-    return np.sqrt(p)
-
-
-def two_point_weights(p: Floats) -> Floats:
-    """Break a stick of variance over the rows, expecting the probability either to stay high or to decay."""
-    rows, t = len(p), np.arange(1.0, len(p) + 1)
-    decaying = (1 - DECAY) / (1 - DECAY + rows * (t / rows) ** DECAY - t)
-    rate = np.clip(p / (rows - t + 1) + (1 - p) * decaying, 0.0, 1.0)
-    left = np.cumprod(np.concatenate([[1.0], 1 - rate[:-1]]))
-    return np.sqrt(rate * left * p)
-
-
-@undefined_is_nan
-def adaptively_weighted(
-    draws: Draws, origin: float, probabilities: Floats, weights_of: Callable[[Floats], Floats]
-) -> Estimate:
-    """`draws` holds the outcomes minus `origin`. As published, an arm not yet seen is predicted to give 0."""
-
-    def mean_and_errors(code: int) -> tuple[float, Floats]:
-        scores = arm_scores(draws.values, draws.arm == code, draws.p_drawn, -origin)
-        weights = weights_of(probabilities[:, code])
-        weights /= weights.sum()
-        mean = float(weights @ scores)
-        return mean, weights * (scores - mean)
-
-    control, control_errors = mean_and_errors(0)
-    others = map(mean_and_errors, range(1, draws.arms))
-    estimate, error = np.array([(mean - control, np.linalg.norm(each - control_errors)) for mean, each in others]).T
-    return Estimate(estimate, error, np.full(len(estimate), np.inf))

@@ -1,63 +1,137 @@
-"""What every estimator returns, and the intervals that follow: for one look, for repeated looks, and for the lift."""
+"""What is asked of an estimator, and what it returns."""
 
-import math
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from neyman_cli.core.arrays import Floats
+from neyman_cli.core.arrays import Floats, Ints, Mask
 
 MIN_DF = 0.5  # below this, one unit carries nearly all of an arm's weight
+MAX_STRETCH = 1 + 2**0.5  # of an interval's longer side over its shorter
 
 # Too few units or no variance give NaN, which callers report with its cause.
 undefined_is_nan = np.errstate(divide="ignore", invalid="ignore", over="ignore")
-MAX_POCOCK_LOOKS = 100
-
-
-class Estimate(NamedTuple):
-    estimate: Floats
-    std_error: Floats
-    df: Floats
 
 
 class Contrasts(NamedTuple):
-    """Each later arm minus the control, with the control's mean as that contrast measures it."""
+    """Weighted sums of arms, shaped (contrasts, sides). The weights of each sum to 0."""
 
-    effect: Estimate
-    baseline: Floats
-    baseline_variance: Floats  # the control's part of the effect's variance
+    arms: Ints
+    weights: Floats
 
+    @classmethod
+    def pairs(cls, pairs: Sequence[tuple[int, int]] | Ints) -> "Contrasts":
+        """Each is an arm and its control."""
+        arms = np.asarray(pairs, np.intp).reshape(-1, 2)
+        return cls(arms, np.broadcast_to([1.0, -1.0], arms.shape))
 
-class Interval(NamedTuple):
-    """NaN where there is no interval."""
+    @classmethod
+    def against_control(cls, arms: int) -> "Contrasts":
+        return cls.pairs([(arm, 0) for arm in range(1, arms)])
 
-    radius: Floats
-    p_value: Floats
+    @classmethod
+    def of_matrix(cls, matrix: Floats) -> "Contrasts":
+        """From weights shaped (contrasts, arms), where every contrast involves equally many arms."""
+        contrast, arm = np.nonzero(matrix)
+        return cls(arm.reshape(len(matrix), -1), matrix[contrast, arm].reshape(len(matrix), -1))
 
+    def take(self, chosen: slice | Ints | Mask) -> "Contrasts":
+        return Contrasts(self.arms[chosen], self.weights[chosen])
 
-@undefined_is_nan
-def interval(found: Estimate, alpha: float) -> Interval:
-    """Student's interval, which is the estimate plus or minus `radius`, and the two-sided test of no effect."""
-    error = np.where((found.std_error > 0) & (found.df >= MIN_DF), found.std_error, np.nan)
-    return Interval(-stdtrit(found.df, alpha / 2) * error, 2 * stdtr(found.df, -np.abs(found.estimate) / error))
-
-
-@undefined_is_nan
-def against_control(means: Estimate) -> Estimate:
-    """Each later arm minus the first, for independent means, with Satterthwaite's degrees of freedom."""
-    mean, error, df = means
-    variance = error[..., 1:] ** 2 + error[..., :1] ** 2
-    share = error[..., 1:] ** 2 / variance
-    freedom = 1 / (share**2 / df[..., 1:] + (1 - share) ** 2 / df[..., :1])
-    return Estimate(mean[..., 1:] - mean[..., :1], np.sqrt(variance), freedom)
+    def each(self) -> list["Contrasts"]:
+        return [self.take(slice(index, index + 1)) for index in range(len(self.arms))]
 
 
-def contrasts_of(means: Estimate) -> Contrasts:
-    effect = against_control(means)
-    each = np.ones_like(effect.estimate)
-    return Contrasts(effect, means.estimate[..., :1] * each, means.std_error[..., :1] ** 2 * each)
+class Pivot(Protocol):
+    """Turns a critical value, such as Student's t, into an interval, and back."""
+
+    def ends(self, critical: Floats) -> tuple[Floats, Floats]: ...
+
+    def distance(self) -> Floats:
+        """The critical value at which the interval just reaches 0."""
+
+
+class Estimate(NamedTuple):
+    """As a pivot, it reaches further towards its skew: the side on which rare outcomes may not have been seen."""
+
+    estimate: Floats
+    std_error: Floats
+    df: Floats
+    skew: Floats | float = 0.0
+
+    def ends(self, critical: Floats) -> tuple[Floats, Floats]:
+        reach, lean = critical * np.where(self.std_error > 0, self.std_error, np.nan), critical * self.skew / 2
+        return self.estimate - reach * stretch(-lean), self.estimate + reach * stretch(lean)
+
+    def distance(self) -> Floats:
+        plain = np.abs(self.estimate) / np.where(self.std_error > 0, self.std_error, np.nan)
+        towards_zero = np.maximum(-np.sign(self.estimate) * self.skew, 0.0)
+        return plain / np.minimum(np.sqrt(1 + towards_zero * plain), MAX_STRETCH)
+
+
+def stretch(lean: Floats) -> Floats:
+    """Wilson's factor for the far side of a rate's interval; 1 on the near side."""
+    lean = np.clip(lean, 0.0, 1.0)
+    return lean + np.sqrt(1 + lean**2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """What one estimator makes of one column. Arrays have an entry for each contrast."""
+
+    effect: Estimate  # with the error that is safe for an interval
+    means: Floats  # of each side, as that contrast measures it
+    variances: Floats  # of those means
+    units: Floats
+    scores: Callable[[], Floats]  # the draws' influence values, summed in buckets; their products give covariances
+    loadings: Callable[[], Floats] | None = None  # the like from sums alone, which holds among these contrasts only
+    textbook: Estimate | None = None  # what other software prints, where that has a name
+    pivot: Pivot | None = None  # where the interval does not follow from `effect`
+    shares: Callable[[], Floats | None] = lambda: None  # each row's weight in its arm's mean, unless all are equal
+    clusters: Floats | None = None
+    batches: Floats | None = None  # that hold every side
+    information: Floats | None = None  # in units, where a contrast need not have run for the whole experiment
+    has_lift: bool = True
+    causes: list[tuple[Mask, str]] = field(default_factory=list)  # of contrasts that have no interval
+    extras: dict[str, Floats] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class _Pivots(NamedTuple):
+    each: Sequence[Pivot]
+
+    def ends(self, critical: Floats) -> tuple[Floats, Floats]:
+        low, high = np.hstack([pivot.ends(one) for pivot, one in zip(self.each, critical[:, None], strict=True)])
+        return low, high
+
+    def distance(self) -> Floats:
+        return np.hstack([pivot.distance() for pivot in self.each])
+
+
+def joined(fits: Sequence[Fit]) -> Fit:
+    """Fits of one contrast each, as one."""
+    if len(fits) == 1:
+        return fits[0]
+
+    def estimates(found: list[Estimate]) -> Estimate:
+        return Estimate._make(np.hstack(each) for each in zip(*found, strict=True))
+
+    first = fits[0]
+    arrays = [each.name for each in fields(first) if isinstance(getattr(first, each.name), np.ndarray)]
+    place = np.arange(len(fits))
+    return Fit(
+        **{name: np.concatenate([getattr(fit, name) for fit in fits]) for name in arrays},
+        effect=estimates([fit.effect for fit in fits]),
+        textbook=first.textbook and estimates([fit.textbook or fit.effect for fit in fits]),
+        pivot=first.pivot and _Pivots([fit.pivot or fit.effect for fit in fits]),
+        scores=lambda: np.concatenate([fit.scores() for fit in fits]),
+        has_lift=first.has_lift,
+        causes=[(place == index, cause) for index, fit in enumerate(fits) for where, cause in fit.causes if where[0]],
+        extras={name: np.concatenate([fit.extras[name] for fit in fits]) for name in first.extras},
+        notes=list(dict.fromkeys(note for fit in fits for note in fit.notes)),
+    )
 
 
 @undefined_is_nan
@@ -67,66 +141,7 @@ def mean_of_scores(n: Floats | float, total: Floats, squares: Floats) -> Estimat
     return Estimate(mean, np.sqrt(np.maximum(squares - total * mean, 0.0) / n / (n - 1.0)), n - 1.0 + 0.0 * mean)
 
 
-@undefined_is_nan
-def relative_lift(found: Contrasts, radius: Floats) -> tuple[Floats, Floats, Floats]:
-    """The lift and its interval's ends; NaN where the control's own interval holds 0. `radius` is the effect's."""
-    size = np.abs(found.baseline)
-    doubt = (radius / found.effect.std_error / size) ** 2 * found.baseline_variance
-    lift = np.where(doubt < 1, found.effect.estimate / size, np.nan)
-    sign = np.sign(found.baseline)
-    middle = lift + sign * doubt
-    reach = np.sqrt((1 - doubt) * (radius / size) ** 2 + doubt * (lift**2 + 2 * sign * lift + doubt))
-    return lift, (middle - reach) / (1 - doubt), (middle + reach) / (1 - doubt)
-
-
-@undefined_is_nan
-def any_time_interval(found: Estimate, alpha: float, progress: Floats | float) -> Interval:
-    """Robbins's normal mixture, narrowest where `progress`, the share of the planned information, is 1.
-
-    The standard error is first inflated by Student's t over z, since it is itself estimated.
-    """
-    error = interval(found, alpha).radius / -ndtri(alpha / 2)
-    ratio = mixture_tuning(alpha) * np.asarray(progress)
-    radius = error * np.sqrt((1 + 1 / ratio) * (np.log1p(ratio) - 2 * math.log(alpha)))
-    evidence = (found.estimate / error) ** 2 * ratio / (1 + ratio) - np.log1p(ratio)
-    return Interval(radius, np.exp(-np.maximum(evidence, 0.0) / 2))
-
-
-@cache
-def mixture_tuning(alpha: float) -> float:
-    """The root of x = ln((1 + x)/alpha^2), which makes the interval narrowest at the planned end."""
-    ratio = 1.0
-    for _ in range(100):
-        ratio = math.log1p(ratio) - 2 * math.log(alpha)
-    return ratio
-
-
-def looks_interval(found: Estimate, alpha: float, look: Floats, looks: int) -> Interval:
-    """Holds at all of `looks` looks with equal information between them; `look` counts those taken so far."""
-    if looks > MAX_POCOCK_LOOKS:
-        return any_time_interval(found, alpha, look / looks)
-    return interval(found._replace(std_error=found.std_error * pocock(looks, alpha) / -ndtri(alpha / 2)), alpha)
-
-
-@cache
-def pocock(looks: int, alpha: float) -> float:
-    """The bound that a z statistic crosses with probability alpha at any of the looks."""
-    target = bound = float(-ndtri(alpha / 2))
-    for _ in range(100):  # on the scale of z, the crossing probability has a slope near 1
-        step = target + float(ndtri(_crossing(bound, looks) / 2))
-        bound += step
-        if abs(step) < 1e-7:
-            break
-    return bound
-
-
-def _crossing(bound: float, looks: int) -> float:
-    """Carry the density of a random walk from look to look, and cut it at bound x sqrt(look)."""
-    nodes, weights = np.polynomial.legendre.leggauss(16 + int(4 * bound * math.sqrt(looks)))
-    places, mass, crossed = np.zeros(1), np.ones(1), 0.0
-    for look in range(1, looks + 1):
-        edge = bound * math.sqrt(look)
-        crossed += 2 * float(mass @ ndtr(places - edge))
-        density = np.exp(-0.5 * (edge * nodes[:, None] - places) ** 2) @ mass / math.sqrt(2 * math.pi)
-        places, mass = edge * nodes, edge * weights * density
-    return crossed
+def satterthwaite(variances: Floats, df: Floats) -> Floats:
+    """The degrees of freedom of a sum, over the last axis, of independent variance estimates."""
+    share = variances / variances.sum(axis=-1, keepdims=True)
+    return 1 / np.where(share == 0, 0.0, share**2 / df).sum(axis=-1)

@@ -1,70 +1,129 @@
-"""The variance guard: an arm that has seen too little of its tail borrows variance from the other arms.
+"""The default interval's guard against what a small sample has not shown.
 
-Residuals are outcomes minus their cell's mean, and `freedom` is the number of units minus the number of cells.
+An arm that has seen too little of its tail borrows variance from the other sides of its contrast, but only while it
+is believable that they are alike. The skew of the estimate then says on which side the interval must reach further.
+The last axis of every array runs over the sides of a contrast.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.inference.estimate import Estimate, satterthwaite, undefined_is_nan
 
-PRIOR_FREEDOM = 10.0
-TINY = 1e-300
-
-
-def sample_variance(squares: Any, freedom: Any) -> Any:
-    return squares / np.maximum(freedom, 1.0)
-
-
-def pooled_kurtosis(squares: Any, fourths: Any, units: Any) -> Any:
-    """From the sums of the residuals' powers over all arms. At least 3, as for normal outcomes."""
-    divisor = np.maximum(squares, TINY)
-    return np.maximum(3.0, (squares > 0.0) * fourths / divisor / divisor * units)
-
-
-def shrunk_variance(own: Any, freedom: Any, pooled: Any, kurtosis: Any) -> Any:
-    """An arm's sample variance, moved towards the pooled one by as much as heavy tails make it unreliable."""
-    effective = 2.0 * freedom / (kurtosis - 1.0)
-    return (effective * own + PRIOR_FREEDOM * pooled) / (effective + PRIOR_FREEDOM)
-
-
-def guarded_variance(own: Any, freedom: Any, pooled: Any, kurtosis: Any) -> Any:
-    """For an interval, the move is only ever upwards."""
-    return np.maximum(own, shrunk_variance(own, freedom, pooled, kurtosis))
+BORROWED_FREEDOM = 3.0  # the most that the pooled variance counts for
+SKEW_FREEDOM = 10.0  # what the sides' common skewness counts for
+ARM_LESS_CONTROL = np.array([-1.0, 1.0])
 
 
 class Spread(NamedTuple):
+    """The sums of the powers of residuals, which are outcomes minus their cell's mean."""
+
     n: Floats
-    freedom: Floats
+    freedom: Floats  # n less the number of cells
     squares: Floats
+    cubes: Floats
     fourths: Floats
 
+    @classmethod
+    def of_powers(cls, n: Floats, d: Floats, dd: Floats, ddd: Floats, dddd: Floats) -> "Spread":
+        """From the sums of the first four powers of the outcomes, taken about any centre near them."""
+        mean = d / np.maximum(n, 1.0)
+        squares = dd - mean * d
+        varies = squares > 1e-13 * dd  # what is smaller is rounding error
+        cubes = ddd - mean * (3.0 * dd - 2.0 * mean * d)
+        fourths = np.maximum(dddd - mean * (4.0 * ddd - mean * (6.0 * dd - 3.0 * mean * d)), 0.0)
+        return cls(n, np.maximum(n - 1.0, 0.0), *(np.where(varies, each, 0.0) for each in (squares, cubes, fourths)))
+
+    def about(self, gap: Floats) -> "Spread":
+        """The sums about a point that lies `gap` below the mean."""
+        n, _, squares, cubes, fourths = self
+        gaps = n * gap * gap
+        return Spread(
+            n,
+            n,
+            squares + gaps,
+            cubes + gap * (3 * squares + gaps),
+            fourths + gap * (4 * cubes + gap * (6 * squares + gaps)),
+        )
+
     @property
-    def own(self) -> Floats:
-        return sample_variance(self.squares, self.freedom)
+    def variance(self) -> Floats:
+        return self.squares / np.maximum(self.freedom, 1.0)
 
     @property
     def pooled(self) -> Floats:
-        return sample_variance(_over_arms(self.squares), _over_arms(self.freedom))
+        return over_sides(self.squares) / np.maximum(over_sides(self.freedom), 1.0)
 
     @property
-    def kurtosis(self) -> Floats:
-        return pooled_kurtosis(_over_arms(self.squares), _over_arms(self.fourths), _over_arms(self.n))
-
-    @property
-    def guarded(self) -> Floats:
-        return guarded_variance(self.own, self.freedom, self.pooled, self.kurtosis)
+    def freedom_worth(self) -> Floats:
+        """What one degree of freedom is worth in measuring a variance: 1 for normal outcomes, less for heavy tails."""
+        squares = over_sides(self.squares)
+        return 2 / (np.fmax(3.0, over_sides(self.fourths) / squares / squares * over_sides(self.n)) - 1)
 
 
-def spread_from_powers(n: Floats, d: Floats, dd: Floats, ddd: Floats, dddd: Floats) -> Spread:
-    """From the sums of the first four powers of each arm's outcomes, taken about any centre near them."""
-    mean = d / np.maximum(n, 1.0)
-    squares = dd - mean * d
-    squares = np.where(squares > 1e-13 * dd, squares, 0.0)  # what is smaller is rounding error
-    fourths = dddd - mean * (4.0 * ddd - mean * (6.0 * dd - 3.0 * mean * d))
-    return Spread(n, np.maximum(n - 1.0, 0.0), squares, np.where(squares > 0.0, np.maximum(fourths, 0.0), 0.0))
+class Sides(NamedTuple):
+    """The mean of each side of a contrast, as a weighted sum of draws."""
+
+    mean: Floats
+    variance: Floats  # of the mean, as the design measures it
+    df: Floats  # of that variance
+    second: Floats  # the sum of the squares of the weights
+    third: Floats  # and of their cubes
+    spread: Spread
+
+    def take(self, chosen: Ints) -> "Sides":
+        spread = Spread._make(each[chosen] for each in self.spread)
+        return Sides._make([*(each[chosen] for each in self[:-1]), spread])  # type: ignore[index]
 
 
-def _over_arms(values: Floats) -> Floats:
-    return values.sum(axis=-1, keepdims=True)
+@undefined_is_nan
+def guarded(sides: Sides, weights: Floats, draws: Floats | float | None = None) -> tuple[Estimate, Floats]:
+    """The contrast, and the guarded variance of each side's mean.
+
+    With the trial's number of `draws`, the interval is for the effect on those alone, by Neyman's (1923) bound.
+    """
+    own, (safe, skewness) = sides.spread.variance, _borrowed(sides.spread)
+    squared = weights**2
+    scale = over_sides(squared * sides.variance) / over_sides(squared * own * sides.second)
+    variances = sides.variance + (safe - own) * sides.second * np.where(np.isfinite(scale), scale, 1.0)
+    variance, modelled = (squared * variances).sum(axis=-1), (squared * safe * sides.second).sum(axis=-1)
+    sd = np.sqrt(safe)
+    skew = (squared * weights * skewness * safe * sd * sides.third).sum(axis=-1) / modelled / np.sqrt(modelled)
+    if draws is not None:
+        reach = np.abs(weights) * sd
+        variance = variance * (1 - np.maximum(2 * reach.max(axis=-1) - reach.sum(axis=-1), 0) ** 2 / draws / modelled)
+    df = satterthwaite(squared * variances, sides.df)
+    return Estimate((weights * sides.mean).sum(axis=-1), np.sqrt(variance), df, np.nan_to_num(skew)), variances
+
+
+def _borrowed(spread: Spread) -> tuple[Floats, Floats]:
+    """Each side's variance and skewness, moved towards the others' by as much as they are unreliable."""
+    own, pooled, varies = spread.variance, spread.pooled, spread.squares > 0
+    freedom, others = spread.freedom * spread.freedom_worth, 1 - spread.n / over_sides(spread.n)
+    weight = BORROWED_FREEDOM * np.exp(-((1 - np.fmin(1.0, own / pooled)) ** 2) * freedom / (4 * others))
+    variance = np.fmax(own, (freedom * own + weight * pooled) / (freedom + weight))
+    skewness = np.where(varies, spread.cubes / spread.squares * np.sqrt(spread.n / spread.squares), 0.0)
+    common = over_sides(spread.n * skewness) / over_sides(spread.n * varies)
+    return variance, (freedom * skewness + SKEW_FREEDOM * common) / (freedom + SKEW_FREEDOM)
+
+
+def over_sides(values: Floats) -> Floats:
+    return (values @ np.ones(values.shape[-1]))[..., None]  # much quicker than a sum over a short last axis
+
+
+@undefined_is_nan
+def planned(n: Floats, variance: Floats, skewness: Floats, kurtosis: Floats) -> Estimate:
+    """The second arm minus the first, with no effect, where each arm's sample shows exactly these moments."""
+    n, variance = np.broadcast_arrays(np.asarray(n, float), variance)
+    moment = variance * (n - 1) / n
+    spread = Spread(n, n - 1, n * moment, n * skewness * moment**1.5, n * kurtosis * moment**2)
+    return guarded(Sides(0 * n, variance / n, n - 1, 1 / n, 1 / n**2, spread), ARM_LESS_CONTROL)[0]
+
+
+def shape_of(n: Floats, mean: Floats, squares: Floats, binary: bool) -> tuple[Floats, Floats]:
+    """The sums of cubes and fourth powers that a summary hides: exact for 0/1 outcomes, and else taken as normal."""
+    if binary:
+        return squares * (1 - 2 * mean), squares * (1 - 3 * mean * (1 - mean))
+    return 0 * squares, 3 * squares**2 / np.maximum(n, 1)

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from scipy.special import ncfdtr, stdtrit
 
-from neyman_cli.inference.guard import guarded_variance
-
 # Below this the guard costs under two points of power, and plans keep to the textbook figure that users can check.
 NEGLIGIBLE_WIDENING = 1.03
 CERTAIN = 1e4  # standard errors; the noncentral distribution is slow and unreliable beyond
@@ -78,7 +76,8 @@ def _guarded(arms: Arms, sizes: Sizes) -> list[float]:
     pooled = sum(share * variance for share, variance in zip(shares, variances, strict=True))
     fourth = sum(share * k * variance**2 for share, k, variance in zip(shares, arms.kurtosis, variances, strict=True))
     kurtosis = max(fourth / pooled**2, 3.0)
-    return [float(guarded_variance(own, n - 1.0, pooled, kurtosis)) for own, n in zip(variances, sizes, strict=True)]
+    freedoms = [2.0 * (n - 1.0) / (kurtosis - 1.0) for n in sizes]
+    return [max(own, (e * own + 10 * pooled) / (e + 10)) for own, e in zip(variances, freedoms, strict=True)]
 
 
 def _error_and_df(variances: list[float], sizes: Sizes) -> tuple[float, float]:

@@ -11,8 +11,8 @@ from numpy.random import Generator
 from neyman_cli.core.arrays import Floats, Ints, is_binary
 from neyman_cli.core.errors import NeymanError, check_range, listing
 from neyman_cli.core.seeds import generator
-from neyman_cli.estimators.lin import Regression, predictions
-from neyman_cli.estimators.regressors import Regressors, regressors_of
+from neyman_cli.inference.regression import predictions
+from neyman_cli.inference.regressors import Regressors, regressors_of
 from neyman_cli.model.data import Log
 from neyman_cli.model.groups import rows_by
 from neyman_cli.options.impute import MAX_CELLS, Recipe
@@ -86,12 +86,11 @@ def by_constant(trial: Trial, rows: Ints, effects: Sequence[float], noise: float
 
 def by_regression(trial: Trial, rows: Ints, regressors: Regressors, rng: Generator) -> Floats:
     """Each arm's prediction plus one of its residuals; for 0/1 outcomes, a draw at the predicted rate."""
-    regression = Regression(
-        trial.outcome, 0.0 if trial.binary else trial.outcome[0], regressors, None, 1 / trial.weight
-    )
     values = np.empty((len(trial.arms), len(rows)))
     for arm, members in enumerate(trial.members):
-        predicted, rank = predictions(regression, members)
+        predicted, rank = predictions(
+            trial.outcome - (0.0 if trial.binary else trial.outcome[0]), regressors, members, trial.weight
+        )
         if rank >= len(members):
             raise NeymanError(
                 f"The arm '{trial.arms[arm]}' has {len(members)} outcomes, too few to fit {regressors.terms} "

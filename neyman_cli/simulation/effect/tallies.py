@@ -7,9 +7,10 @@ import numpy as np
 
 from neyman_cli.core.arrays import Floats
 from neyman_cli.designs.arithmetic import inverse_drawn
-from neyman_cli.estimators.cells import HajekSums, hajek
 from neyman_cli.estimators.ht import HtSums, chebyshev_radius, ht, variance_bound
-from neyman_cli.inference.estimate import interval, mean_of_scores
+from neyman_cli.inference.cells import HajekSums, hajek
+from neyman_cli.inference.estimate import mean_of_scores
+from neyman_cli.inference.intervals import interval
 from neyman_cli.simulation.effect.population import Population
 
 
@@ -69,7 +70,7 @@ def _measure_ht(sums: Any, population: Population, alpha: float) -> Measured:
         "chebyshev_width": 2 * chebyshev,
         "chebyshev_coverage": abs(error) <= chebyshev,
     }
-    return Measured(sums.variance / population.units, error, interval(found, alpha).radius, extras)
+    return Measured(sums.variance / population.units, error, _radius(found, alpha), extras)
 
 
 class HajekRunning(NamedTuple):
@@ -95,6 +96,11 @@ class HajekRunning(NamedTuple):
     ddd1: float = 0.0
     dddd0: float = 0.0
     dddd1: float = 0.0
+
+
+def _radius(found: Any, alpha: float) -> Any:
+    low, high, _ = interval(found, alpha)
+    return (high - low) / 2
 
 
 def _add_hajek(s: HajekRunning, t: int, y0: float, y1: float, treated: bool, p: float) -> HajekRunning:
@@ -127,7 +133,7 @@ def _measure_hajek(sums: Any, population: Population, alpha: float) -> Measured:
     # The conditional variance is that of the linearised error; the runs supply only the small remainder.
     linearised = (sums.wd1 - sums.wd0) / units
     t_var = sums.variance / units + units * (error**2 - linearised**2)
-    return Measured(t_var, error, interval(found, alpha).radius[:, 0], {"plain_t_var": units * error**2})
+    return Measured(t_var, error, _radius(found, alpha)[:, 0], {"plain_t_var": units * error**2})
 
 
 class AipwRunning(NamedTuple):
@@ -161,7 +167,7 @@ def _measure_aipw(sums: Any, population: Population, alpha: float) -> Measured:
     first0, first1 = population.values[:, 0]
     bias = (population.ate - (first1 - first0)) / scored  # from leaving the first unit out
     t_var = population.units * (sums.variance / scored**2 + bias**2)
-    return Measured(t_var, found.estimate - population.ate, interval(found, alpha).radius, {})
+    return Measured(t_var, found.estimate - population.ate, _radius(found, alpha), {})
 
 
 TALLIES = {

@@ -12,6 +12,7 @@ from neyman_cli.model.data import Labels
 from neyman_cli.model.groups import blocks, sum_by
 
 BLOCK_VALUES = 2**17
+LEAST_FLAGGED = 20  # an indicator for fewer blanks would fit them almost exactly, and hide their noise
 COLLINEAR = 1e-11  # a direction with less variance than this, where each regressor has 1, is rounding error
 
 
@@ -31,7 +32,7 @@ class _Category(NamedTuple):
 class Regressors:
     """A constant, then the numbers, then an indicator for each level of each category but its first.
 
-    A missing number counts as the mean, with an indicator of its own; a missing category (-1) is one more level.
+    A missing number counts as the mean, with an indicator if many are; a missing category (-1) is one more level.
     """
 
     def __init__(self, numbers: Sequence[Floats], categories: Sequence[Ints]) -> None:
@@ -44,7 +45,8 @@ class Regressors:
             origin = values[missing.argmin()]
             shifted = values - origin
             if missing.any():
-                self._categories.append(_category(missing.view(np.int8)))
+                if np.count_nonzero(missing) >= LEAST_FLAGGED:
+                    self._categories.append(_category(missing.view(np.int8)))
                 shifted[missing] = shifted[~missing].mean()
                 values, origin = shifted.copy(), 0.0
             mean = shifted.mean()
@@ -67,6 +69,14 @@ class Regressors:
             np.subtract(codes[rows] == levels[:, None], shares[:, None], out=lines)
             lines *= 1 / np.sqrt(shares * (1 - shares))[:, None]
             start += len(levels)
+        return matrix
+
+    def of_first_category(self, codes: Ints) -> Floats:
+        """Shaped (terms, codes): what each code of the first category puts into that category's terms."""
+        matrix, (_, levels, shares) = np.zeros((self.terms, len(codes))), self._categories[0]
+        matrix[1 + len(self._numbers) :][: len(levels)] = (codes == levels[:, None]) / np.sqrt(shares * (1 - shares))[
+            :, None
+        ]
         return matrix
 
     def in_blocks(self, rows: Ints, multiple: int = 1) -> Iterator[tuple[Ints, Floats]]:

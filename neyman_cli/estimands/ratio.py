@@ -1,0 +1,40 @@
+"""The ratio of two columns' means, such as orders per session, by the delta method."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.estimands.estimand import Question, of_each_row, restated
+from neyman_cli.inference.estimate import Fit
+
+CLEAR_OF_ZERO = 2.0  # standard errors; nearer than this, the ratio could be anything
+
+
+@dataclass(frozen=True, eq=False)
+class Ratio:
+    per: Floats
+
+    name: ClassVar[str] = "ratio"
+    linear: ClassVar[bool] = False
+    needs_arm_means: ClassVar[bool] = True
+    words: ClassVar[str] = "ratio of two means"
+
+    @property
+    def columns(self) -> tuple[Floats, ...]:
+        return (self.per,)
+
+    def take(self, rows: Ints | Mask | slice) -> Self:
+        return replace(self, per=self.per[rows])
+
+    def answer(self, question: Question) -> Fit:
+        above, below = question.fit(question.values), question.fit(self.per)
+        ratios = np.where(below.means != 0, above.means / below.means, np.nan)
+        influence = (question.values - of_each_row(question, ratios) * self.per) * of_each_row(
+            question, 1 / below.means
+        )
+        found = restated(question.fit(influence), question, ratios)
+        doubt = CLEAR_OF_ZERO * np.sqrt(below.variances) if self.per.min() < 0 else 0.0  # counts cannot cancel out
+        near_zero = (np.abs(below.means) <= doubt).any(axis=1)
+        return replace(found, causes=[*found.causes, (near_zero, "the mean of an arm's denominator is 0, or could be")])
