@@ -1,21 +1,45 @@
-"""Checks on how units were assigned: the sample ratio, a fixed split, the weights and repeated units."""
+"""Checks on how units were assigned: the sample ratio, a fixed split, the weights, repeats and the covariates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import betainc, ndtr
 
+from neyman_cli.analysis.estimates import Fitted
 from neyman_cli.core.arrays import Floats
-from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.estimators.choice import SMALL_PROBABILITY, WEIGHTED
+from neyman_cli.core.errors import listing
+from neyman_cli.estimators.trial import SMALL_PROBABILITY
 from neyman_cli.inference.estimate import undefined_is_nan
-from neyman_cli.model.data import Log
+from neyman_cli.model.data import ArmSummary, Labels, Log, Repeats
 from neyman_cli.model.groups import GroupCounts, sum_by
-from neyman_cli.model.randomization import Randomization
+from neyman_cli.model.randomization import Randomization, shares_of
+from neyman_cli.options.groups import Split
 from neyman_cli.results.result import Check, Status
 
 FAIL_LEVEL, WARN_LEVEL = 0.001, 0.01
 SURELY_DRAWN = 5  # an arm that was due this many units should not be empty
 FEW_EFFECTIVE_UNITS = 10
 STRETCHES = 10
+
+
+def assignment_checks(table: Log | ArmSummary, fits: Sequence[Fitted], split: Split) -> list[Check]:
+    design = fits[0].sample.trial.design
+    checks = [_sample_ratio(design, split), _fixed_split(design), _weights(design, fits)]
+    if isinstance(table, Log):
+        if table.repeats or table.columns.get("unit"):
+            checks.append(_repeated_units(table, table.repeats, design))
+        if earlier := table.by | {name: each for fitted in fits for name, each in fitted.measure.covariates.items()}:
+            checks.append(_covariate_balance(design, earlier))
+    return list(filter(None, checks))
+
+
+def among(split: Split, arms: Sequence[str]) -> Split:
+    """The split without the arms that were planned to have no units, and are not in the table."""
+    if isinstance(split, Mapping):
+        known = {arm.casefold() for arm in arms}
+        return {name: share for name, share in split.items() if share or name.casefold() in known}
+    return list(filter(None, split)) if len(split) > len(arms) else split
 
 
 def status_of(p_value: float) -> Status:
@@ -31,22 +55,24 @@ def over_arms(p_values: Floats) -> float:
     return min(float(p_values.min()) * (len(p_values) if len(p_values) > 2 else 1), 1.0)
 
 
-def sample_ratio(design: Randomization, split: tuple[float, ...]) -> Check:
-    arms, draws = design.arms, design.draws
-    if split and len(split) < len(arms):
-        raise NeymanError(f"--split gives {len(split)} shares for {len(arms)} arms. Their order is: {listing(arms)}.")
+def _sample_ratio(design: Randomization, split: Split) -> Check:
+    arms, draws, split = design.arms, design.draws, among(split, design.arms)
+    counts = sum_by(design.arm[draws], len(arms)) if design.whole_clusters else design.counts
     if len(split) > len(arms):
         return Check("sample_ratio", "fail", f"{len(split)} arms were planned, and only {listing(arms)} have units.")
-    counts = sum_by(design.arm[draws], len(arms)) if design.cluster else design.counts
     if split:
-        shares = np.array(split) / sum(split)
-        return _count_test(design, counts, shares * counts.sum(), shares**2 * counts.sum(), 0)
+        shares = shares_of(split, arms)
+        found = _count_test(design, counts, shares * counts.sum(), shares**2 * counts.sum(), 0)
+        plan = listing((f"'{arm}' {100 * share:.3g}%" for arm, share in zip(arms, shares, strict=True)), most=8)
+        return Check(found.name, found.status, f"{found.detail} The plan is {plan}.")
     if design.probabilities is not None:
         chances = design.probabilities[draws]
         return _count_test(design, counts, chances.sum(axis=0), np.einsum("ij,ij->j", chances, chances), SURELY_DRAWN)
     if design.p_drawn is not None:
         return _weight_test(design, design.p_drawn[draws])
-    return Check("sample_ratio", "ok", "Not tested: no plan is known. Give the planned shares with --split.")
+    return Check(
+        "sample_ratio", "skipped", "No plan is known. To test the arms' sizes, give their shares with --split."
+    )
 
 
 def binomial_p_values(hits: Floats, misses: Floats, chance: Floats) -> Floats:
@@ -62,14 +88,15 @@ def _count_test(design: Randomization, counts: Floats, due: Floats, squares: Flo
     chance = squares / due
     trials = np.maximum(due / chance, counts)
     p_values = binomial_p_values(counts, trials - counts, chance)
-    empty = (counts == 0) & (due > empty_from)
-    worst, p_value = int(np.where(empty, -1.0, p_values).argmin()), over_arms(p_values)
-    status = "fail" if empty.any() else status_of(p_value)
+    impossible = ((counts == 0) & (due > empty_from)) | ((counts > 0) & (due == 0))
+    worst, p_value = int(np.where(impossible, -1.0, p_values).argmin()), over_arms(p_values)
+    status = "fail" if impossible.any() else status_of(p_value)
     if status == "ok":
         return Check("sample_ratio", status, f"The arms' sizes fit the plan ({p_text(p_value)}).")
-    what = "clusters" if design.cluster else "units"
+    what = "clusters" if design.whole_clusters else "units"
     found = f"'{design.arms[worst]}' has {counts[worst]:,.0f} {what} where {due[worst]:,.0f} were due"
-    return Check("sample_ratio", status, f"{found} ({p_text(p_value)}). Look for units lost or misassigned.")
+    found += "" if impossible.any() else f" ({p_text(p_value)})"
+    return Check("sample_ratio", status, f"{found}. Look for units lost or misassigned.")
 
 
 @undefined_is_nan
@@ -87,7 +114,7 @@ def _weight_test(design: Randomization, p_drawn: Floats) -> Check:
     return Check("sample_ratio", status_of(p_value), f"{found}: the probabilities do not fit the draws.")
 
 
-def fixed_split(design: Randomization) -> Check | None:
+def _fixed_split(design: Randomization) -> Check | None:
     """Test the assumption that stands in for probabilities and batches. Rare arms would upset the test."""
     if design.p_drawn is not None or design.batches > 1 or not design.periods:
         return None
@@ -107,31 +134,66 @@ def fixed_split(design: Randomization) -> Check | None:
     )
 
 
-def weights(design: Randomization, effective: Floats, primary: str) -> Check:
-    """`effective` is the number of equally weighted units that each arm is worth."""
-    if design.p_drawn is None:
-        return Check("weights", "ok", "No probabilities are logged, so all units weigh the same.")
-    detail = f"The smallest probability is {design.smallest:.2g}"
-    if primary == "batched":
-        return Check("weights", "ok", f"{detail}; batched does not weight by it.")
-    if not design.adaptive:
-        return Check("weights", "ok", f"{detail}, and the units of an arm all weigh the same.")
+def _weights(design: Randomization, fits: Sequence[Fitted]) -> Check:
+    sampled = fits[0].sample.trial.weights is not None
+    if design.p_drawn is None and not sampled:
+        return Check("weights", "skipped", "No probabilities are logged, so all units weigh the same.")
+    by_chance = design.adaptive and any(fitted.choice.primary.weights_by_probability for fitted in fits)
+    if not (by_chance or sampled):
+        why = "the estimator does not weight by it" if design.adaptive else "the units of an arm all weigh the same"
+        return Check("weights", "ok", f"The smallest probability is {design.smallest:.2g}, and {why}.")
+    effective = np.min([fitted.sample.effective_n for fitted in fits], axis=0)
     worst = int(np.where(effective > 0, effective, np.inf).argmin())
-    if effective[worst] > 0:
-        worth = f"{effective[worst]:,.0f} of its {design.counts[worst]:,.0f}"
-        detail += f"; weighted, '{design.arms[worst]}' is worth {worth} units"
+    detail = (
+        f"Weighted, '{design.arms[worst]}' is worth {effective[worst]:,.0f} of its {design.counts[worst]:,.0f} units."
+    )
+    few = effective[worst] < FEW_EFFECTIVE_UNITS <= design.counts[worst] / 2
+    if not by_chance:
+        return Check("weights", "warn" if few else "ok", detail + " A few units can swing the estimate." * int(few))
+    detail = f"The smallest probability is {design.smallest:.2g}. {detail}"
     if design.smallest >= SMALL_PROBABILITY:
-        return Check("weights", "ok", f"{detail}.")
-    broken = primary in WEIGHTED and (design.smallest == 0 or effective[worst] < FEW_EFFECTIVE_UNITS)
-    advice = "A few units can swing the estimate; if the arms ran in batches, name them with --batch."
-    return Check("weights", "fail" if broken else "warn", f"{detail}. {advice}")
+        return Check("weights", "ok", detail)
+    broken = design.smallest == 0 or effective[worst] < FEW_EFFECTIVE_UNITS
+    advice = "" if design.batch else " If the arms ran in batches, name them with --batch."
+    return Check("weights", "fail" if broken else "warn", f"{detail} A few units can swing the estimate.{advice}")
 
 
-def repeated_units(log: Log) -> Check:
-    if log.repeats is None or not log.repeats.rows:
+def _repeated_units(log: Log, repeats: Repeats | None, design: Randomization) -> Check:
+    if repeats is None or not repeats.rows:
         return Check("repeated_units", "ok", "No unit appears twice.")
-    found = f"A unit such as '{log.repeats.example}' appears again on {log.repeats.rows:,} of the rows"
-    if log.cluster:
-        return Check("repeated_units", "ok", f"{found}; the interval allows for repeats within a cluster.")
-    advice = f"Keep one row for each, or give --cluster {log.columns.get('unit') or 'unit'}."
-    return Check("repeated_units", "fail", f"{found}, which makes the interval too narrow. {advice}")
+    found = f"A unit such as '{repeats.example}' appears again on {repeats.rows:,} of the rows"
+    if not log.cluster:
+        advice = f"Keep one row for each, or give --cluster {log.columns.get('unit') or 'with their ids'}."
+        return Check("repeated_units", "fail", f"{found}, which makes the interval too narrow. {advice}")
+    found += ", and the interval allows for that."
+    if not repeats.in_two_arms:
+        return Check("repeated_units", "ok", found)
+    mixed = f"{repeats.in_two_arms:,} of the {repeats.units:,} units have rows in more than one arm."
+    advice = (
+        "Each row counts in its own arm, which can pull the effect towards zero. Look for a fault in the assignment."
+        if design.whole_clusters
+        else "So arms are taken to be drawn row by row, and an effect that carries over between rows is missed."
+    )
+    return Check("repeated_units", "warn", f"{found} {mixed} {advice}")
+
+
+def _covariate_balance(design: Randomization, columns: Mapping[str, Floats | Labels]) -> Check:
+    """Adjusting for, or splitting by, a column that the treatment moved takes away part of the effect."""
+    from neyman_cli.analysis.balance import balance_test
+
+    # Balancing only makes the arms more alike, so the test errs on the quiet side without it.
+    rows, joint, _ = balance_test(replace(design, balance={}) if design.balance else design, columns)
+    if joint.p_value is None:
+        return Check("covariate_balance", "skipped", "There is too little data to compare the covariates between arms.")
+    status, p_value = status_of(joint.p_value), p_text(joint.p_value)
+    if status == "ok":
+        return Check(
+            "covariate_balance", status, f"The covariates are as alike between arms as chance allows ({p_value})."
+        )
+    worst = min(rows, key=lambda row: 1.0 if row.p_value is None else row.p_value)
+    return Check(
+        "covariate_balance",
+        status,
+        f"The arms differ in what was known before treatment ({p_value}), most of all in '{worst.covariate}'. If the "
+        "treatment could have moved it, leave it out or make it an outcome. If not, look for a fault in the draw.",
+    )

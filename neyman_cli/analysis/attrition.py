@@ -3,11 +3,12 @@
 import numpy as np
 
 from neyman_cli.analysis.assignment_checks import binomial_p_values, over_arms, p_text, status_of
+from neyman_cli.analysis.estimates import Fitted
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.estimators.sample import Sample, UnitSample
+from neyman_cli.estimators.sample import Sample
 from neyman_cli.inference.estimate import undefined_is_nan
-from neyman_cli.model.grouping import Grouping
 from neyman_cli.model.groups import GroupCounts, one_for_each, own_shares, rows_by
+from neyman_cli.model.randomization import Randomization
 from neyman_cli.results.analyze import LeeBounds
 from neyman_cli.results.result import Check
 
@@ -15,14 +16,17 @@ MUCH_MISSING = 0.2
 PERIODS_PER_STRATUM = 10
 
 
-def attrition_check(sample: Sample, grouping: Grouping) -> Check:
-    assigned, missing = sample.assignment.counts, sample.missing
-    if not (isinstance(sample, UnitSample) and missing.any()):
+def attrition_check(sample: Sample) -> Check:
+    design, missing = sample.trial.design, sample.missing
+    if design.n is not None:
+        return Check("attrition", "skipped", "A summary does not show whether outcomes are missing.")
+    if not missing.any():
         return Check("attrition", "ok", "No outcome is missing.")
+    assigned = design.counts
     drawn, share = assigned > 0, missing.sum() / assigned.sum()
     rarer = ~sample.observed if share < 0.5 else sample.observed
-    p_value = over_arms(_p_values(sample, grouping, rarer)[drawn])
-    rates, arms = missing[drawn] / assigned[drawn], np.array(sample.assignment.arms, object)[drawn]
+    p_value = over_arms(_p_values(design, rarer)[drawn])
+    rates, arms = missing[drawn] / assigned[drawn], np.array(design.arms, object)[drawn]
     ends = rates.argmin(), len(rates) - 1 - rates[::-1].argmax()
     low, high = (f"{rates[index]:.1%} in '{arms[index]}'" for index in ends)
     detail = f"Missing outcomes: {missing.sum():,.0f}, from {low} to {high} ({p_text(p_value)} for a difference)."
@@ -31,59 +35,57 @@ def attrition_check(sample: Sample, grouping: Grouping) -> Check:
 
 
 @undefined_is_nan
-def _p_values(sample: UnitSample, grouping: Grouping, marked: Mask) -> Floats:
+def _p_values(design: Randomization, marked: Mask) -> Floats:
     """Each arm's marked rows against the binomial with the mean and variance that chance gives within strata."""
-    log, stratum = sample.log, _strata(sample, grouping)
+    stratum = _strata(design)
     sizes, marks = np.bincount(stratum), np.bincount(stratum, marked)
     squares: np.ndarray
-    if log.cluster:
-        residuals = np.bincount(log.cluster.codes, marked - (marks / sizes)[stratum])
-        home = one_for_each(log.cluster.codes, len(residuals), stratum)
+    if design.cluster:
+        residuals = np.bincount(design.cluster.codes, marked - (marks / sizes)[stratum])
+        home = one_for_each(design.cluster.codes, len(residuals), stratum)
         draws, squares = np.bincount(home, minlength=len(sizes)), np.bincount(home, residuals**2, len(sizes))
     else:
         draws, squares = sizes, marks * (1 - marks / sizes)
-    group, arm, n = GroupCounts.of(stratum, log.arm, len(log.arms))
+    group, arm, n = GroupCounts.of(stratum, design.arm, len(design.arms))
     share, scatter = n / sizes[group], (squares * draws / np.maximum(draws - 1, 1))[group]
-    chance = np.bincount(arm, share * marks[group], len(log.arms)) / marks.sum()
-    variance = np.bincount(arm, scatter * share * (1 - share), len(log.arms))
+    chance = np.bincount(arm, share * marks[group], len(design.arms)) / marks.sum()
+    variance = np.bincount(arm, scatter * share * (1 - share), len(design.arms))
     scale = variance / (marks.sum() * chance * (1 - chance))
-    own = np.bincount(log.arm, marked, len(log.arms)) / scale
+    own = np.bincount(design.arm, marked, len(design.arms)) / scale
     return binomial_p_values(own, marks.sum() / scale - own, chance)
 
 
-def _strata(sample: UnitSample, grouping: Grouping) -> Ints:
+def _strata(design: Randomization) -> Ints:
     """Groups of rows within which the arms had fixed chances."""
-    assignment, log = sample.assignment, sample.log
-    if grouping.block:
-        return grouping.block.codes
-    if assignment.batch and not log.cluster:
-        return assignment.batch.codes
-    if assignment.adaptive and assignment.periods:
-        return assignment.periods.codes // PERIODS_PER_STRATUM
-    return np.zeros_like(log.arm)
+    if design.strata:
+        return design.strata.codes
+    if design.adaptive and design.periods:
+        return design.periods.codes // PERIODS_PER_STRATUM
+    return np.zeros_like(design.arm)
 
 
-def lee_rows(sample: Sample, grouping: Grouping) -> list[LeeBounds]:
-    """Bounds on each effect, among the units whose outcome would be seen under either arm."""
-    if not (isinstance(sample, UnitSample) and sample.missing.any() and sample.sums.n[0]):
+def lee_rows(fitted: Fitted) -> list[LeeBounds]:
+    """Bounds on each effect on a mean, if an arm only ever adds outcomes or only ever removes them."""
+    sample, measure, design = fitted.sample, fitted.measure, fitted.sample.trial.design
+    if not (measure.is_mean and sample.missing.any() and sample.n[0]):
         return []
-    assignment, log = sample.assignment, sample.log
-    if assignment.p_drawn is None and assignment.batches > 1 and assignment.shares_shift:
-        return []  # pooling over batches would mix drift into the bounds
-    weights = 1 / log.p_drawn if log.p_drawn is not None and assignment.adaptive else None
-    if weights is None and grouping.block:
-        weights = 1 / own_shares(grouping.block.codes, log.arm, len(log.arms))
-    seen, groups = sample.column(weights), rows_by(sample.arm, len(log.arms))
-    assigned = np.bincount(log.arm, weights, len(log.arms))
-    response = np.bincount(sample.arm, seen, len(log.arms)) / np.where(assigned > 0, assigned, 1)
+    arms, weights = len(design.arms), sample.trial.row_weights
+    if design.shares_shift and len(design.by_batch.n) < arms * design.batches:
+        return []  # no weight makes up for a batch that an arm missed
+    if design.strata and not design.adaptive:
+        weights = (1.0 if weights is None else weights) / own_shares(design.strata.codes, design.arm, arms)
+    arm, values = design.arm[sample.observed], measure.values[sample.observed]
+    seen, groups = None if weights is None else weights[sample.observed], rows_by(arm, arms)
+    assigned = np.bincount(design.arm, weights, arms)
+    response = np.bincount(arm, seen, arms) / np.where(assigned > 0, assigned, 1)
 
     def outcomes(code: int) -> SortedOutcomes:
-        return SortedOutcomes(sample.values[groups[code]] - sample.origin, None if seen is None else seen[groups[code]])
+        return SortedOutcomes(values[groups[code]] - values[0], None if seen is None else seen[groups[code]])
 
     control, rows = outcomes(0), []
-    for code in (np.flatnonzero((sample.sums.n[1:] > 0) & ~assignment.unweighable) + 1).tolist():
+    for code in (np.flatnonzero((response[1:] > 0) & ~design.unweighable) + 1).tolist():
         low, high = lee_bounds(outcomes(code), control, response[code] / response[0])
-        rows.append(LeeBounds(sample.name, log.arms[code], log.arms[0], float(low), float(high)))
+        rows.append(LeeBounds(measure.name, design.arms[code], design.arms[0], float(low), float(high)))
     return rows
 
 

@@ -1,4 +1,4 @@
-"""The conditions of `--require`, such as `ci_low>0`. They are parsed, never evaluated as code."""
+"""The conditions of `--require`, such as `latency.lift_high<2%`. They are parsed, never evaluated as code."""
 
 import math
 import operator
@@ -6,49 +6,62 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from neyman_cli.analysis.measures import Measure, named
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.results.analyze import EffectRow
 
-FIELDS = (
-    *("estimate", "std_error", "df", "ci_low", "ci_high", "p_value"),
-    *("adjusted_low", "adjusted_high", "p_adjusted", "lift", "lift_low", "lift_high"),
-)
+SIGNED = ("estimate", "ci_low", "ci_high", "adjusted_low", "adjusted_high", "lift", "lift_low", "lift_high")
+FIGURES = (*SIGNED, "std_error", "df", "p_value", "p_adjusted", "p_permutation", "n", "clusters", "control_mean")
 COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
-MAX_CONDITION_LENGTH = 200
+MAX_CONDITION_LENGTH = 300
 
-_FORM = re.compile(r"(\w+) ?([<>]=?) ?([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)( ?%)?", re.ASCII)
+_FORM = re.compile(r"(?:(.+)\.)?(\w+) *([<>]=?) *([+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)( *%)?")
 
 
 class Condition(NamedTuple):
-    field: str
+    text: str
+    outcome: str | None  # None for all of them
+    figure: str
     comparison: str
     bound: float
 
-    def holds(self, row: EffectRow) -> bool:
-        """A figure that is absent meets no condition."""
-        return (value := getattr(row, self.field)) is not None and COMPARISONS[self.comparison](value, self.bound)
+    def aimed_at(self, measures: Sequence[Measure]) -> "Condition":
+        """With the outcome under the name that its rows have."""
+        if self.outcome is not None:
+            if measure := named(measures, self.outcome):
+                return self._replace(outcome=measure.name)
+            raise NeymanError(
+                f"The condition '{self.text}' names no single outcome. "
+                f"The outcomes are: {listing(measure.name for measure in measures)}."
+            )
+        lower = [measure.name for measure in measures if measure.lower_is_better]
+        if self.figure in SIGNED and 0 < len(lower) < len(measures):
+            higher = next(measure.name for measure in measures if not measure.lower_is_better)
+            raise NeymanError(
+                f"'{self.text}' cannot suit every outcome: higher is better for {higher}, and lower for {lower[0]}. "
+                f"Name the outcome, as in --require '{higher}.{self.text}'."
+            )
+        return self
+
+    def unmet(self, rows: Sequence[EffectRow]) -> str | None:
+        """A line on the rows that do not meet it. A figure that is absent meets no condition."""
+        found = [
+            f"{self.figure} is {'absent' if value is None else f'{value:.6g}'} for '{row.arm}'"
+            + (f" against '{row.control}'" if row.comparison == "pair" else "")
+            + f" on {row.outcome}"
+            for row in rows
+            if self.outcome in (None, row.outcome)
+            and ((value := getattr(row, self.figure)) is None or not COMPARISONS[self.comparison](value, self.bound))
+        ]
+        return f"{self.text} does not hold: {listing(found, most=5)}." if found else None
 
 
 def parse_condition(text: str) -> Condition:
-    parts = _FORM.fullmatch(" ".join(text.lower().split())) if len(text) <= MAX_CONDITION_LENGTH else None
-    if not parts or parts[1] not in FIELDS or not math.isfinite(float(parts[3])):
+    parts = _FORM.fullmatch(text.strip()) if len(text) <= MAX_CONDITION_LENGTH else None
+    if not parts or parts[2].lower() not in FIGURES or not math.isfinite(float(parts[4])):
         raise NeymanError(
             f"Cannot read the condition '{text[:MAX_CONDITION_LENGTH]}'. Write a figure, then <, <=, > or >=, then a "
-            f"number, in quotes: --require 'ci_low>0'. The figures are: {listing(FIELDS)}."
+            "number, in quotes: --require 'ci_low>0', or for one outcome --require 'latency.lift_high<2%'. "
+            f"The figures are: {listing(FIGURES)}."
         )
-    return Condition(parts[1], parts[2], float(parts[3]) / (100 if parts[4] else 1))
-
-
-def unmet(texts: Sequence[str], rows: Sequence[EffectRow]) -> list[str]:
-    """One line for each condition that some row does not meet."""
-    lines = []
-    for text, condition in zip(texts, map(parse_condition, texts), strict=True):
-        found = [_figure(condition.field, row) for row in rows if not condition.holds(row)]
-        if found:
-            lines.append(f"{text} does not hold: {listing(found, most=5)}.")
-    return lines
-
-
-def _figure(field: str, row: EffectRow) -> str:
-    value = "absent" if getattr(row, field) is None else f"{getattr(row, field):.6g}"
-    return f"{field} is {value} for '{row.arm}' on {row.outcome}"
+    return Condition(parts[0], parts[1], parts[2].lower(), parts[3], float(parts[4]) / (100 if parts[5] else 1))

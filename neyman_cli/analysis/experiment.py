@@ -1,124 +1,158 @@
-"""Analyse an experiment: pick an estimator that suits the table, run it, and check the data."""
+"""Analyse an experiment: estimate every outcome's effects, allow for their number, and check the data."""
 
-from functools import reduce
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from neyman_cli.analysis import assignment_checks, series
+from neyman_cli.analysis import inventory, series
+from neyman_cli.analysis.assignment_checks import among, assignment_checks
 from neyman_cli.analysis.attrition import lee_rows
-from neyman_cli.analysis.conditions import unmet
-from neyman_cli.analysis.estimates import FITS, estimate_rows, winner_of
-from neyman_cli.analysis.outcome_checks import outcome_checks, worst_of_each
-from neyman_cli.core.errors import NeymanError, check_choice, check_range
-from neyman_cli.estimators.choice import NEED_PROBABILITIES, Choice, choose
-from neyman_cli.estimators.fit import DEFAULT_PLANNED_UNITS, Context, describe_looks, watches_units
-from neyman_cli.estimators.sample import Sample, samples_of
-from neyman_cli.model.assignment import Assignment, with_planned_probabilities
-from neyman_cli.model.data import ArmSummary, Labels, Log
-from neyman_cli.model.grouping import find_grouping
-from neyman_cli.model.periods import with_implied_batches
+from neyman_cli.analysis.comparisons import Comparisons, arm_pairs, factorial, of_pairs
+from neyman_cli.analysis.conditions import parse_condition
+from neyman_cli.analysis.estimates import Fitted, fit_measure
+from neyman_cli.analysis.measures import Measure, measures_of
+from neyman_cli.analysis.multiplicity import METHODS
+from neyman_cli.analysis.outcome_checks import outcome_checks
+from neyman_cli.analysis.subgroups import SUBGROUPS, subgroup_rows, subgroups_of
+from neyman_cli.analysis.verdicts import adjustment_for, judge, winner_of
+from neyman_cli.core.errors import NeymanError, check_choice, check_range, listing
+from neyman_cli.estimators.registry import ESTIMATORS
+from neyman_cli.estimators.trial import DEFAULT_PLANNED_UNITS, Looks, Trial
+from neyman_cli.model.data import ArmSummary, Log
+from neyman_cli.model.inferring import infer, with_planned_probabilities
 from neyman_cli.options.analyze import AnalysisOptions
-from neyman_cli.results.analyze import AnalysisMethod, AnalyzeResult, ArmOutcome, EffectRow, LeftOut, RowsRead
-from neyman_cli.results.result import plain
+from neyman_cli.results.analyze import AnalyzeResult, EffectRow
 
-__all__ = ["AnalysisOptions", "analyze_table", "primary_estimates"]
-
-MAX_CONTRASTS = 50_000  # outcomes x arms
+MAX_ROWS = 50_000  # of effects, or of subgroups
 
 
-def analyze_table(table: Log | ArmSummary, settings: AnalysisOptions) -> AnalyzeResult:
-    assignment, context, choice = _prepare(table, settings)
-    family, effective = _family(assignment), assignment.counts
-    checks = [assignment_checks.sample_ratio(assignment, tuple(settings.split))]
-    checks += filter(None, [assignment_checks.fixed_split(assignment)])
-    notes, by_outcome = _notes(assignment, context, choice), {}
-    estimates, winners, bounds, arms, running = [], [], [], [], []
-    for sample in samples_of(assignment):
-        rows, remarks = estimate_rows(sample, choice, context, family)
-        notes += remarks
-        estimates += rows
-        winners.append(winner_of(rows, settings.minimize))
-        bounds += lee_rows(sample, context.grouping)
-        if len(running) < series.MAX_RUNNING_SERIES:
-            running += series.running_estimates(sample, choice.primary, context)
-        arms += _arm_rows(sample)
-        effective = np.minimum(effective, [row.effective_n for row in arms[-len(table.arms) :]])
-        by_outcome[sample.name] = outcome_checks(sample, context.grouping)
-    checks += [*worst_of_each(by_outcome), assignment_checks.weights(assignment, effective, choice.primary)]
-    if isinstance(table, Log) and table.unit is not None:
-        checks.append(assignment_checks.repeated_units(table))
-    failures = unmet(settings.require, [row for row in estimates if row.primary])
-    failures += [f"{row.name}: {row.detail}" for row in checks if settings.strict and row.status == "fail"]
-    looks = describe_looks(assignment, settings)
+class _Questions(NamedTuple):
+    table: Log | ArmSummary
+    trial: Trial
+    measures: list[Measure]
+    comparisons: list[Comparisons]
+    contrasts: int
+    adjustment: str
+
+
+def analyze_table(table: Log | ArmSummary, options: AnalysisOptions) -> AnalyzeResult:
+    """Here `options.planned_units` counts rows, and is taken at its word only with `sequential`."""
+    asked = _questions(table, options)
+    table, trial, alpha = asked.table, asked.trial, options.alpha
+    conditions = [parse_condition(text).aimed_at(asked.measures) for text in options.require]
+    groups = subgroups_of(table.by) if isinstance(table, Log) else []
+    cells = sum(len(each.rows) for each in groups) * len(asked.measures) * (len(table.arms) - 1)
+    check_range("The number of subgroups x outcomes x arms", cells, 0, MAX_ROWS)
+
+    fits = _fit(asked, options, others=True)
+    level = judge(fits, asked.adjustment, alpha)
+    if not METHODS[asked.adjustment].simultaneous:
+        level = alpha / (len(table.arms) - 1)
+    drawn = _randomization_test(fits, options)
+    progress = _progress(trial, options) if options.sequential else None
+    checks = assignment_checks(table, fits, options.split) + outcome_checks(fits)
+    estimates = [row for fitted in fits for part in fitted.every for row in part.rows]
+    gated = [row for fitted in fits for row in fitted.primary[0].rows]
+    failures = list(filter(None, (condition.unmet(gated) for condition in conditions)))
+    if options.strict or conditions:
+        failures += [f"{check.name}: {check.detail}" for check in checks if check.status == "fail"]
+    arms = [row for fitted in fits for row in inventory.arm_rows(fitted)]
     return AnalyzeResult(
-        options=settings.recorded() | table.columns,
-        notes=list(dict.fromkeys(notes)),
+        options=options.recorded() | table.columns,
+        notes=_notes(table, fits),
         failures=failures,
         estimates=estimates,
-        method=AnalysisMethod(choice.primary, choice.reason, looks, "bonferroni" if family > 1 else None, family),
-        winners=list(filter(None, winners)),
-        input=_rows_read(table, assignment.units, arms),
+        method=inventory.method_of(fits, asked.adjustment, asked.contrasts, drawn + [SUBGROUPS] * bool(groups)),
+        winners=list(filter(None, (winner_of(table, fitted, level) for fitted in fits))),
+        input=inventory.rows_read(table, fits, arms),
         arms=arms,
         checks=checks,
-        attrition=bounds,
-        running=running[: series.MAX_RUNNING_SERIES],
-        allocation=series.allocation(assignment),
+        attrition=[row for fitted in fits for row in lee_rows(fitted)],
+        running=series.running_estimates(fits),
+        allocation=series.allocation(trial.design),
+        outcomes=[inventory.outcome_row(table, fitted) for fitted in fits],
+        covariates=inventory.covariate_rows(fits),
+        subgroups=[row for fitted in fits for each in groups for row in subgroup_rows(fitted, each, alpha, progress)],
     )
 
 
-def primary_estimates(table: Log | ArmSummary, settings: AnalysisOptions) -> list[EffectRow]:
+def primary_estimates(table: Log | ArmSummary, options: AnalysisOptions) -> list[EffectRow]:
     """Only the primary rows of `analyze_table`, for studies that analyse many logs."""
-    assignment, context, choice = _prepare(table, settings)
-    alone, family = choice._replace(beside=()), _family(assignment)
-    return [row for sample in samples_of(assignment) for row in estimate_rows(sample, alone, context, family)[0]]
+    asked = _questions(table, options)
+    fits = _fit(asked, options, others=False)
+    judge(fits, asked.adjustment, options.alpha)
+    return [row for fitted in fits for part in fitted.every for row in part.rows]
 
 
-def _prepare(table: Log | ArmSummary, settings: AnalysisOptions) -> tuple[Assignment, Context, Choice]:
+def _questions(table: Log | ArmSummary, options: AnalysisOptions) -> _Questions:
+    """All that can be refused before any estimate is made."""
     if not len(table.arm) or (isinstance(table, ArmSummary) and not table.n.any()):
         raise NeymanError(f"{table.source} has no units to analyse yet.")
-    for name in settings.estimator:
-        check_choice("estimator", name, FITS)
-    if isinstance(table, Log):
-        check_range("The number of outcomes x arms", len(table.outcomes) * len(table.arms), 0, MAX_CONTRASTS)
-        if settings.split and table.p_drawn is None and set(settings.estimator) & set(NEED_PROBABILITIES):
-            table = with_planned_probabilities(table, tuple(settings.split))
-        table = with_implied_batches(table)
-    assignment = Assignment(table)
-    grouping = find_grouping(assignment)
-    return assignment, Context(settings, grouping), choose(assignment, grouping, settings.estimator)
-
-
-def _family(assignment: Assignment) -> int:
-    return (len(assignment.arms) - 1) * (len(assignment.log.outcomes) if assignment.log else 1)
-
-
-def _notes(assignment: Assignment, context: Context, choice: Choice) -> list[str]:
-    notes, settings = [*assignment.table.notes, *choice.notes], context.settings
-    if choice.primary in ("dim", "lin") or context.grouping.weighted:
-        notes += context.grouping.notes
-    if watches_units(settings, assignment.batches) and not settings.planned_units:
-        notes.append(
-            f"The any-time interval is narrowest near {DEFAULT_PLANNED_UNITS:,} units. "
-            "Give --planned-units to fit it to your experiment, and keep that number at every look."
-        )
-    if choice.primary in ("lin", "aipw") and assignment.log:
-        for name, column in assignment.log.covariates.items():
-            if missing := np.count_nonzero(column.codes < 0 if isinstance(column, Labels) else np.isnan(column)):
-                notes.append(f"'{name}' is missing on {missing:,} of the rows. They are kept, with an indicator.")
-    return notes
-
-
-def _arm_rows(sample: Sample) -> list[ArmOutcome]:
-    sums = sample.sums
-    sd, effective = np.where(sums.n > 1, np.sqrt(sample.spread.own), np.nan), sums.w**2 / np.where(sums.n, sums.ww, 1)
-    columns = plain([sums.n.astype(int), sample.missing.astype(int), sample.means + sample.origin, sd, effective])
-    return [ArmOutcome(sample.name, *figures) for figures in zip(sample.assignment.arms, *columns, strict=True)]
-
-
-def _rows_read(table: Log | ArmSummary, units: int, arms: list[ArmOutcome]) -> RowsRead:
+    for name in options.estimator:
+        check_choice("estimator", name, ESTIMATORS)
+    measures = measures_of(table, options)
+    comparisons, weights = [of_pairs(table.arms, arm_pairs(table.arms, options.compare))], None
     if isinstance(table, ArmSummary):
-        return RowsRead(units, units, [])
-    unplaced = [LeftOut(*entry) for entry in table.dropped]
-    missing = [LeftOut("missing outcome", row.arm, row.missing, row.outcome) for row in arms if row.missing]
-    unused = np.count_nonzero(reduce(np.logical_and, map(np.isnan, table.outcomes.values()))) if missing else 0
-    return RowsRead(units + sum(entry.rows for entry in unplaced), units - int(unused), unplaced + missing)
+        options.refuse("permutations", "index", because=f"{table.source} is a summary, without the units' own outcomes")
+    else:
+        comparisons += factorial(table.factors)
+        weights = table.weights
+        if table.received is not None and not any(measure.is_mean for measure in measures):
+            raise NeymanError(
+                "--received would have no effect: only a mean has an effect on compliers. Add a plain outcome."
+            )
+        if (
+            options.split
+            and table.p_drawn is None
+            and any(ESTIMATORS[name].needs_probabilities for name in options.estimator)
+        ):
+            table = with_planned_probabilities(table, among(options.split, table.arms))
+    if options.permutations and options.sequential:
+        raise NeymanError(
+            "--permutations cannot be used: a randomization test holds for one look, and these data may be looked at "
+            "again. Run it once the plan is complete."
+        )
+    contrasts = len(measures) * sum(len(each.headings) for each in comparisons)
+    check_range("The number of outcomes x arms", contrasts, 0, MAX_ROWS)
+    looks = Looks(options.sequential, options.planned_units, options.planned_batches)
+    trial = Trial(infer(table), weights, options.target, looks, options.alpha)
+    return _Questions(
+        table, trial, measures, comparisons, contrasts, adjustment_for(contrasts, options.sequential, options)
+    )
+
+
+def _fit(asked: _Questions, options: AnalysisOptions, others: bool) -> list[Fitted]:
+    return [
+        fit_measure(asked.table, asked.trial, measure, asked.comparisons, options.estimator, others)
+        for measure in asked.measures
+    ]
+
+
+def _randomization_test(fits: Sequence[Fitted], options: AnalysisOptions) -> list[str]:
+    if not options.permutations:
+        return []
+    from neyman_cli.analysis.redrawing import add_p_values
+
+    return add_p_values(fits, options.permutations, options.seed)
+
+
+def _progress(trial: Trial, options: AnalysisOptions) -> float:
+    if options.planned_batches and not options.planned_units:
+        return trial.design.batches / options.planned_batches
+    return trial.design.units / (options.planned_units or DEFAULT_PLANNED_UNITS)
+
+
+def _notes(table: Log | ArmSummary, fits: Sequence[Fitted]) -> list[str]:
+    trial = fits[0].sample.trial
+    notes = [*table.notes, *trial.design.notes, *trial.notes]
+    for fitted in fits:
+        notes += [
+            *fitted.choice.notes,
+            *(note for part in fitted.primary + fitted.compliers for note in part.effects.notes),
+        ]
+    if any(fitted.compliers for fitted in fits) and (
+        others := [each.measure.name for each in fits if not each.compliers]
+    ):
+        notes.append(f"Only a mean has an effect on compliers, so there is none for {listing(others)}.")
+    if isinstance(table, Log) and len(table.factors) > 1 and len(fits[0].primary) == 1:
+        notes.append("Some combinations of the treatments have no units, so there are no main effects or interactions.")
+    return list(dict.fromkeys(notes))

@@ -5,81 +5,92 @@ from pathlib import Path
 
 import numpy as np
 
+from neyman_cli.analysis.conditions import parse_condition
 from neyman_cli.analysis.experiment import analyze_table
+from neyman_cli.analysis.measures import index_columns
 from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.core.files import PLAN_FILE
 from neyman_cli.core.sources import as_file, source_options
-from neyman_cli.core.specs import split_list
 from neyman_cli.model.data import ArmSummary, Log
 from neyman_cli.options.analyze import AnalyzeOptions
 from neyman_cli.results.analyze import AnalyzeResult
-from neyman_cli.tables.arms import control_first, given_control
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_experiment
+from neyman_cli.tables.filters import OUTSIDE
 
-LISTS = ("outcome", "covariates")
+FOLDER_COLUMNS = ()  # the column options that an experiment's folder takes
 
 
 @command(AnalyzeOptions)
 def analyze(options: AnalyzeOptions) -> AnalyzeResult:
     """Estimate each arm's effect against the control, with an estimator that suits the data.
 
-    The options are those of `neyman analyze`. Unmet conditions and, with `strict`, failed checks are in `failures`.
+    Unmet conditions are in `failures`, and with `require` or `strict` so are failed checks.
 
     Example:
-        neyman.analyze("trial.csv", covariates=["baseline"]).to_frame()
+        neyman.analyze("trial.csv", outcome=["profit:baseline=before", "debt:better=lower"], by="region").to_frame()
     """
-    lists = {name: tuple(each for text in getattr(options, name) for each in split_list(text)) for name in LISTS}
-    columns = Columns.of(options.replace(**lists))
-    file = as_file(options.data)
+    for text in options.require:
+        parse_condition(text)  # before a large file is read
+    parts = index_columns(options)
+    reading, file = options.replace(outcome=(*options.outcome, *parts)), as_file(options.data)
     table: Log | ArmSummary
-    if file and str(file) != "-" and Path(file.path).is_dir():
-        table, settings = _from_folder(Path(file.path), columns, options)
+    if file and str(file) != "-" and Path(file.path, PLAN_FILE).exists():
+        table, planned = _from_folder(Path(file.path), reading)
     else:
-        table, settings = _against_plan(read_experiment(options.data, columns), options)
-    result = analyze_table(table, settings)
-    result.options.update(source_options(options.data))
+        table, planned = _against_plan(read_experiment(options.data, Columns.of(reading)), options)
+    result = analyze_table(table, planned.replace(outcome=options.outcome))
+    result.options.update(source_options(options.data) | options.recorded("planned_units", *["outcome"] * bool(parts)))
     return result
 
 
-def _against_plan(table: Log | ArmSummary, settings: AnalyzeOptions) -> tuple[Log | ArmSummary, AnalyzeOptions]:
-    """A look before the planned end is an early one, whether or not the user says so."""
-    units = int(table.n.sum()) if isinstance(table, ArmSummary) else len(table.arm) + sum(d.rows for d in table.dropped)
-    batches = len(table.batch.names) if table.batch else 1
-    if settings.planned_batches and not table.batch:
+def _against_plan(table: Log | ArmSummary, options: AnalyzeOptions) -> tuple[Log | ArmSummary, AnalyzeOptions]:
+    """Only a look at exactly the planned end is a single one, whether or not the user says so."""
+    if options.planned_batches and not table.batch:
         raise NeymanError(f"--planned-batches needs batches, and {table.source} has none. Name them with --batch.")
-    if settings.sequential or (units >= (settings.planned_units or 0) and batches >= (settings.planned_batches or 0)):
-        return table, settings
-    note = "The plan is not complete, so the intervals allow for looking again, as with --sequential."
-    return replace(table, notes=[*table.notes, note]), settings.replace(sequential=True)
+    plans = [(len(table.batch.names), options.planned_batches, "batches")] if table.batch else []
+    if options.planned_units:
+        rows = int(table.n.sum()) if isinstance(table, ArmSummary) else len(table.arm)
+        assigned, what = _assigned(table, rows, options.planned_units)
+        plans.append((assigned, options.planned_units, what))
+        options = options.replace(planned_units=max(round(options.planned_units * rows / assigned), 1))
+    off = [f"{done:,} {what} where {due:,} were planned" for done, due, what in plans if due and done != due]
+    if options.sequential or not off:
+        return table, options
+    note = f"There are {' and '.join(off)}, so the intervals allow for repeated looks, as with --sequential."
+    return replace(table, notes=[*table.notes, note]), options.replace(sequential=True)
 
 
-def _from_folder(folder: Path, columns: Columns, settings: AnalyzeOptions) -> tuple[Log, AnalyzeOptions]:
+def _assigned(table: Log | ArmSummary, rows: int, planned: int) -> tuple[int, str]:
+    """How many were assigned, and of what. A live folder plans the members of its clusters, so that number fits too."""
+    if isinstance(table, ArmSummary):
+        return rows, "units"
+    rows += sum(entry.rows for entry in table.dropped if entry.reason != OUTSIDE)
+    repeated = table.repeats is not None and table.repeats.rows > 0
+    if table.cluster and (repeated or rows != planned):
+        return int(np.count_nonzero(np.bincount(table.cluster.codes))), "units" if repeated else "clusters"
+    return rows, "units"
+
+
+def _from_folder(folder: Path, options: AnalyzeOptions) -> tuple[Log, AnalyzeOptions]:
     from neyman_cli.live.logs import analysis_input
 
-    named = [field.name for field in fields(columns) if field.name != "control" and columns.named(field.name)]
-    if named:
-        options = listing(f"--{name.replace('_', '-')}" for name in named)
-        raise NeymanError(f"An experiment's folder has no columns for {options}. Use `neyman export`, and add them.")
+    others = (
+        each.name for each in fields(Columns) if each.name in options.declared and each.name not in FOLDER_COLUMNS
+    )
+    if flags := options.given(*others):
+        raise NeymanError(
+            f"An experiment's folder knows its own design, and has no columns for {listing(flags)}. "
+            "To use other columns, add them to the log from `neyman export`."
+        )
     live = analysis_input(folder)
     for name in ("planned_units", "planned_batches"):
-        if getattr(settings, name) not in (None, getattr(live, name)):
-            raise NeymanError(f"--{name.replace('_', '-')} differs from the plan in {folder}. Leave it out.")
-    log = live.log if columns.control is None else _with_control(live.log, columns.control)
-    return replace(log, notes=[*log.notes, *filter(None, [live.reason])]), settings.replace(
-        sequential=settings.sequential or not live.complete,
+        if getattr(options, name) not in (None, getattr(live, name)):
+            raise NeymanError(f"{options.declared[name].flag} differs from the plan in {folder}. Leave it out.")
+    return replace(live.log, notes=[*live.log.notes, *filter(None, [live.reason])]), options.replace(
+        sequential=options.sequential or not live.complete,
         planned_units=live.planned_units,
         planned_batches=live.planned_batches,
-        minimize=settings.minimize or live.minimize,
-    )
-
-
-def _with_control(log: Log, control: str) -> Log:
-    order = control_first(len(log.arms), given_control(log.arms, control))
-    return replace(
-        log,
-        arms=tuple(log.arms[code] for code in order),
-        arm=np.argsort(order)[log.arm],
-        probabilities=None if log.probabilities is None else log.probabilities[:, order],
-        columns={**log.columns, "control": log.arms[order[0]]},
+        minimize=options.minimize or live.minimize,
     )

@@ -9,7 +9,7 @@ from pytest import approx
 from scipy import stats
 
 from neyman_cli import analyze
-from neyman_cli.analysis.estimates import FITS as ESTIMATORS
+from neyman_cli.estimators.registry import ESTIMATORS
 from neyman_cli.inference.estimate import mixture_tuning, pocock
 
 

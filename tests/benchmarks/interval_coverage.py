@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman_cli.analysis.experiment import analyze_table, primary_estimates
-from neyman_cli.analysis.settings import Settings
 from neyman_cli.core.compiling import compile_kernel
 from neyman_cli.designs import arithmetic
 from neyman_cli.designs.problem import Problem as DesignProblem
 from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.model.data import Labels, Log
+from neyman_cli.options.analyze import AnalysisOptions as Settings
 from neyman_cli.policies import beliefs
 from neyman_cli.policies.beliefs import Cells, History
 from neyman_cli.policies.problem import Problem

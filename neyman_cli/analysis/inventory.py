@@ -1,0 +1,95 @@
+"""What went into an analysis and what was done with it: rows, arms, outcomes, covariates and methods."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+
+from neyman_cli.analysis.estimates import Fitted
+from neyman_cli.analysis.multiplicity import METHODS
+from neyman_cli.core.arrays import Floats
+from neyman_cli.estimators.registry import ESTIMATORS
+from neyman_cli.model.data import Labels, Table
+from neyman_cli.results.analyze import AnalysisMethod, ArmOutcome, CovariateRow, LeftOut, OutcomeRow, RowsRead
+from neyman_cli.results.result import plain
+
+COMPLIERS = (
+    "The effect on compliers is the effect of the offer over its effect on take-up. It assumes that the offer changes "
+    "the outcome only through the treatment, and puts nobody off it. Its interval holds under weak take-up too."
+)
+OWN_UNITS = "The intervals are for the average effect on the units in this trial, not on others like them."
+
+
+def arm_rows(fitted: Fitted) -> list[ArmOutcome]:
+    sample = fitted.sample
+    columns = plain([sample.n.astype(int), sample.missing.astype(int), sample.means, sample.sd, sample.effective_n])
+    arms = sample.trial.design.arms
+    return [ArmOutcome(fitted.measure.name, *figures) for figures in zip(arms, *columns, strict=True)]
+
+
+def rows_read(table: Table, fits: Sequence[Fitted], arms: list[ArmOutcome]) -> RowsRead:
+    units = fits[0].sample.trial.design.units
+    unplaced = [LeftOut(*entry) for entry in table.dropped]
+    missing = [LeftOut("missing outcome", row.arm, row.missing, row.outcome) for row in arms if row.missing]
+    used = units
+    if all(fitted.sample.missing.any() for fitted in fits):
+        used = int(np.count_nonzero(reduce(np.logical_or, (fitted.sample.observed for fitted in fits))))
+    return RowsRead(units + sum(entry.rows for entry in unplaced), used, unplaced + missing)
+
+
+def outcome_row(table: Table, fitted: Fitted) -> OutcomeRow:
+    measure, sample = fitted.measure, fitted.sample
+    titles = table.titles if measure.name == measure.asked.column else {}
+    share = measure.per is not None and not ((measure.values < 0) | (measure.values > measure.per)).any()
+    return OutcomeRow(
+        outcome=measure.name,
+        title=titles.get(measure.name) or measure.name,
+        definition=measure.definition,
+        estimand=measure.estimand.name,
+        better="lower" if measure.lower_is_better else "higher",
+        rate=bool(share or (measure.is_mean and sample.binary)),
+        estimator=fitted.choice.primary.name,
+        adjusted_for=list(_adjusted_for(fitted)),
+        cap=measure.cap,
+    )
+
+
+def covariate_rows(fits: Sequence[Fitted]) -> list[CovariateRow]:
+    columns = {name: column for fitted in fits for name, column in _adjusted_for(fitted).items()}
+    return [
+        CovariateRow(name, "category", len(column.names), int(np.count_nonzero(column.codes < 0)))
+        if isinstance(column, Labels)
+        else CovariateRow(name, "number", None, int(np.count_nonzero(np.isnan(column))))
+        for name, column in columns.items()
+    ]
+
+
+def _adjusted_for(fitted: Fitted) -> Mapping[str, Floats | Labels]:
+    return fitted.sample.covariates if fitted.choice.primary.name in ("lin", "ols", "aipw") else {}
+
+
+def method_of(fits: Sequence[Fitted], adjustment: str, contrasts: int, further: list[str]) -> AnalysisMethod:
+    """`further` are paragraphs on what else was done."""
+    choice, trial = fits[0].choice, fits[0].sample.trial
+    used = [ESTIMATORS[name] for name in dict.fromkeys(part.rows[0].estimator for each in fits for part in each.every)]
+    measures = (fitted.measure for fitted in fits)
+    paragraphs = [
+        *(f"{each.name} is {each.definition}." for each in measures if each.definition != f"the mean of {each.name}"),
+        *(f"{each.name} is {each.description}" for each in used),
+        *[COMPLIERS] * any(fitted.compliers for fitted in fits),
+        *[OWN_UNITS] * (trial.target == "trial"),
+        *[METHODS[adjustment].sentence.format(contrasts)] * (contrasts > 1),
+        *further,
+    ]
+    block, cluster = trial.design.block, trial.design.cluster
+    return AnalysisMethod(
+        estimator=choice.primary.name,
+        reason=choice.reason,
+        looks=trial.looks_words,
+        adjustment=None if adjustment == "none" else adjustment,
+        contrasts=contrasts,
+        words={each.name: each.words for each in used},
+        paragraphs=paragraphs,
+        blocks=len(block.names) if block else None,
+        clusters=len(cluster.names) if cluster else None,
+    )

@@ -1,0 +1,49 @@
+"""Randomization tests for the rows of an analysis: what each estimand tests, and the words for it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neyman_cli.analysis.estimates import Fitted, fill
+from neyman_cli.analysis.measures import Measure
+from neyman_cli.analysis.permutation import permutation_test
+from neyman_cli.core.arrays import Floats
+
+
+def add_p_values(fits: Sequence[Fitted], draws: int, seed: int) -> list[str]:
+    """Fill in `p_permutation` for every pair of arms, and return paragraphs on the method."""
+    trial, pairs = fits[0].sample.trial, [(int(arm), int(control)) for arm, control in fits[0].pairs.contrasts.arms]
+    alike: dict[tuple[str, ...], list[Fitted]] = {}
+    for fitted in fits:
+        alike.setdefault(tuple(fitted.measure.covariates), []).append(fitted)
+    notes = []
+    for group in alike.values():
+        outcomes = np.array([_tested(fitted.measure, trial.weights) for fitted in group])
+        found = permutation_test(trial.design, outcomes, pairs, draws, seed, group[0].measure.covariates, trial.weights)
+        notes += found.notes
+        for fitted, p_values in zip(group, found.p, strict=True):
+            for part in (fitted.primary[0], *fitted.compliers):
+                fill(part.rows, ["p_permutation"], [p_values[: len(part.rows)]])
+    how = (
+        "every assignment that the design allows" if np.all(found.exact) else f"up to {draws:,} new draws of the design"
+    )
+    return [
+        f"The randomization test compares the estimate over its standard error with the same in {how}. It tests that "
+        "no unit's outcome depends on which of the two arms it got, and makes no allowance for other comparisons.",
+        *dict.fromkeys(notes),
+    ]
+
+
+def _tested(measure: Measure, weights: Floats | None) -> Floats:
+    """A column that does not depend on the arms, and whose mean differs between them where the estimand does."""
+    values = measure.values
+    seen = ~np.isnan(values if measure.per is None else values + measure.per)
+    if measure.is_mean or not seen.any():
+        return values
+    weights = np.ones(len(values)) if weights is None else weights
+    if measure.per is not None:
+        total = weights[seen] @ measure.per[seen]
+        return values - measure.per * (weights[seen] @ values[seen] / total if total else np.nan)
+    assert measure.asked.quantile is not None
+    cut = np.quantile(values[seen], measure.asked.quantile, weights=weights[seen], method="inverted_cdf")
+    return np.where(seen, values > cut, np.nan)
