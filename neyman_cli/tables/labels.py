@@ -20,6 +20,7 @@ MANY_IDS = 5000  # from here on, ids are tidied and sorted by Arrow
 _WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")  # not 1.000, which may be a thousand
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+_WIDE_LETTERS = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _ESCAPED_BREAK = re.compile("_x000[9AD]_")  # how workbooks store tabs and line ends, which some exporters leave in
 
 Part = tuple[Ints | None, Ints]  # a chunk: which spelling each entry of its dictionary is, and each row's entry
@@ -67,17 +68,16 @@ def _merged(sheet: Sheet, column: str, spellings: list[str], parts: list[Part], 
     groups: dict[str, list[int]] = {}
     for index, name in enumerate(tidy):
         if name not in MISSING_LABELS:
-            groups.setdefault(name if exact else name.casefold(), []).append(index)
+            groups.setdefault(name if exact else _loosely(name), []).append(index)
     if merged := [group for group in groups.values() if len(group) > 1]:
         rows = sum(np.bincount(part if own is None else own[part], minlength=len(spellings)) for own, part in parts)
         for group in merged:
             group.sort(key=(-np.asarray(rows)).__getitem__)
         shown = listing((" = ".join(f"'{spellings[index]}'" for index in group) for group in merged), most=5)
         sheet.note(f"Merged spellings in '{column}': {shown}.")
-    if exact and len({name.casefold() for name in groups}) < len(groups):
-        first: dict[str, str] = {}
-        twin = next(name for name in groups if first.setdefault(name.casefold(), name) != name)
-        sheet.note(f"Kept apart ids in '{column}' that differ only in case: '{first[twin.casefold()]}', '{twin}'.")
+    first: dict[str, str] = {}
+    if exact and (twin := next((name for name in groups if first.setdefault(_loosely(name), name) != name), None)):
+        sheet.note(f"Kept apart ids in '{column}' that look alike, such as '{first[_loosely(twin)]}' and '{twin}'.")
     ordered = sorted(groups.values(), key=lambda group: (natural_key(tidy[group[0]]), tidy[group[0]] if exact else ""))
     codes = [-1] * len(spellings)
     for code, group in enumerate(ordered):
@@ -116,7 +116,12 @@ def tidy_label(text: str) -> str:
 
 def label_key(text: str) -> str:
     """Equal for all spellings of one label."""
-    return tidy_label(text).casefold()
+    return _loosely(tidy_label(text))
+
+
+def _loosely(name: str) -> str:
+    """Without letter case, the wide letters of East Asian keyboards, or a full stop."""
+    return (name if name.isascii() else name.translate(_WIDE_LETTERS)).casefold().removesuffix(".")
 
 
 def natural_key(name: str) -> tuple[float, list[str]]:

@@ -24,9 +24,8 @@ def holds_words(sheet: Sheet, column: str) -> bool:
     spellings, times = pc.value_counts(cells).flatten()
     spellings = _tidy(spellings)
     present = pc.invert(_is_one_of(spellings, MISSING_NUMBERS))
-    numeric = pc.match_substring_regex(
-        _replace(spellings, CURRENCY, ""), "^[-+\u2212( ]*[0-9.,][0-9.,' ]*(e[-+]?[0-9]+)?[ %)]*$"
-    )
+    bare = _replace(_plain_signs(spellings), CURRENCY, "")
+    numeric = pc.match_substring_regex(bare, r"^[-+( ]*[\p{Nd}.,][\p{Nd}.,'\x{FF0E} ]*(e[-+]?[0-9]+)?[ %)]*$")
     numbers, rows = (pc.sum(times.filter(mask)).as_py() or 0 for mask in (pc.and_(present, numeric), present))
     return 2 * numbers <= rows
 
@@ -51,8 +50,7 @@ class NumberText:
                 return cells.cast(pa.float64())
         if _any(_is_one_of(cells, YES + NO)):
             return self._yes_or_no(cells)
-        cells = _replace(_replace(_replace(cells, "[\u2212\u2013]", "-"), "[\u00a0\u202f\u2009]", " "), "\u2019", "'")
-        cells, currency = self._without_currency(cells)
+        cells, currency = self._without_currency(_plain_signs(cells))
         cells = _replace(cells, r"^\( *([^-+]*?) *\)$", r"-\1")  # accountants' negatives
         cells = self._without_percent(cells)
         mark = self._decimal_mark(cells, currency)
@@ -145,6 +143,12 @@ class NumberText:
 
 def _tidy(cells: Cells) -> Cells:
     return pc.utf8_lower(pc.utf8_trim_whitespace(cells.cast(pa.string())))
+
+
+def _plain_signs(cells: Cells) -> Cells:
+    """A typesetter's minus, space and apostrophe as a keyboard has them, and a ledger's minus in front."""
+    cells = _replace(_replace(_replace(cells, "[\u2212\u2013]", "-"), "[\u00a0\u202f\u2009]", " "), "\u2019", "'")
+    return _replace(cells, "^([0-9][0-9.,' ]*)-$", r"-\1")
 
 
 def _is_one_of(cells: Cells, texts: Collection[str]) -> Cells:

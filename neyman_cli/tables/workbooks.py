@@ -181,7 +181,7 @@ def _apply(marks: Marks, rows: list[Row]) -> None:
     for row_number, column in marks.uncalculated:
         rows[row_number][column] = UNCALCULATED
     for (row_number, column), number_format in marks.padded.items():
-        cell = rows[row_number][column] if row_number < height and column < width else None
+        cell: Any = rows[row_number][column] if row_number < height and column < width else None
         if type(cell) in (int, float) and _is_whole(cell) and cell >= 0:
             rows[row_number][column] = padded(int(cell), number_format)
 

@@ -167,6 +167,13 @@ def test_the_cause_is_named(saved, content, cause):
         read_experiment(saved(content), Columns(cluster="village" if "village" in content else None))
 
 
+def test_a_formatted_covariate_is_still_a_number(saved):
+    rows = "a;1;1\xa0821,5\nb;2;2\u202f000\nA.;3;64,5-\n\uff42;4;7\n"
+    log = read_log(saved(f"arm;y;income\n{rows}"), Columns(covariates="income"))
+    assert log.covariates["income"].tolist() == [1821.5, 2000, -64.5, 7]
+    assert log.arm.tolist() == [0, 1, 0, 1]
+
+
 def test_a_quoted_cell_that_holds_what_looks_like_a_row(saved):
     log = read_log(saved('arm,y,note\na,1,"he said\nb,2,tv 32"\na,3,\nb,4,\n'), Columns())
     assert len(log.arm) == 3
