@@ -39,6 +39,7 @@ class Document:
     tables: list[Table] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     method: list[str] = field(default_factory=list)  # paragraphs; files show them, the terminal does not
+    next_steps: list[str] = field(default_factory=list)  # shell commands to copy, so never wrapped as prose
     conclusion: str = ""  # one line that the terminal repeats last, where the eye is when output stops
     # `assembly` adds the rest, for files.
     charts: list[Chart] = field(default_factory=list)

@@ -51,6 +51,7 @@ def _article(document: Document, depth: int) -> str:
     figures = list(map(_figure, document.charts))
     blocks += [*tables[:1], *figures[:1], *tables[1:], *figures[1:]]
     sections = {
+        "Next": _each("pre", document.next_steps),
         "Checks": document.checks and f'<ul class="checks">{"".join(map(_check, document.checks))}</ul>',
         "Notes": document.notes and f"<ul>{_each('li', document.notes)}</ul>",
         "Method": _each("p", document.method),

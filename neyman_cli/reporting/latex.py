@@ -88,6 +88,7 @@ def _blocks(document: Document, depth: int) -> list[str]:
     for table in document.tables:
         blocks += [heading(table.title), _table(table), table.caption and f"{{\\small {_escape(table.caption)}\\par}}"]
     sections = {
+        "Next": [f"\\texttt{{{_escape(step)}}}" for step in document.next_steps],
         "Checks": [
             f"\\textbf{{{_escape(row.status)}}} {_escape(row.name)}: {_escape(row.detail)}" for row in document.checks
         ],

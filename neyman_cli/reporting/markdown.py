@@ -21,6 +21,7 @@ def _blocks(document: Document, heading: str) -> list[str]:
         blocks += [f"{heading}# {_escape(table.title)}", _grid(table), _paragraph(table.caption)]
     checks = (f"- **{_escape(row.status)}** {_escape(row.name)}: {_escape(row.detail)}" for row in document.checks)
     sections = {
+        "Next": "\n".join(f"    {one_line(step)}" for step in document.next_steps),
         "Checks": "\n".join(checks),
         "Notes": "\n".join(f"- {_paragraph(note)}" for note in document.notes),
         "Method": "\n\n".join(map(_paragraph, document.method)),

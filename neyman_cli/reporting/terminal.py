@@ -13,7 +13,7 @@ STATUS_STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red", "skipped":
 
 def as_terminal_text(document: Document, colour: bool = False) -> str:
     if not document.tables and not document.checks:  # scripts call some commands in loops, and rich is slow to load
-        return printable("\n".join([*document.finding, ""]))
+        return printable("\n".join([*document.finding, *document.next_steps, ""]))
     from rich.console import Console
 
     width = min(shutil.get_terminal_size().columns, MAX_WIDTH)
@@ -31,6 +31,9 @@ def as_terminal_text(document: Document, colour: bool = False) -> str:
     if document.checks:
         console.print("Checks", style="bold")
         console.print(_checks(document))
+    if document.next_steps:
+        console.print("\n" * bool(document.checks) + "Next", style="bold")
+        console.print("".join(f"  {printable(step)}\n" for step in document.next_steps), soft_wrap=True)
     console.print(printable(document.conclusion), style="bold")
     return "\n".join(line.rstrip() for line in text.getvalue().rstrip().splitlines()) + "\n"
 

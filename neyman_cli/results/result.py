@@ -98,9 +98,9 @@ class TableResult(Result[Asked]):
     def to_frame(self, section: str | None = None) -> "pd.DataFrame":
         if section or not self.table:
             return super().to_frame(section)
-        from neyman_cli.tables.writing import arrow_table
+        from neyman_cli.tables.writing import as_frame
 
-        return arrow_table(self.table).to_pandas()
+        return as_frame(self.table)
 
 
 def finite(value: Any) -> float | None:

@@ -4,9 +4,10 @@ from neyman_cli.reporting.document import Document, Table
 from neyman_cli.results.methods import MethodRow, MethodsResult
 
 KINDS = {
-    "design": "Designs: estimate the effect of one treatment (--design)",
+    "design": "Designs: assign units so as to estimate effects (--design)",
     "policy": "Policies: find the best of many arms (--policy)",
     "objective": "Objectives: what a policy seeks (--objective)",
+    "estimator": "Estimators: how analyze measures an effect (--estimator)",
 }
 
 
