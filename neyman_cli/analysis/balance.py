@@ -24,6 +24,9 @@ MAX_JOINT = 600  # differences in one joint statistic
 MAX_JOINT_ARMS = 40
 MOST_DRAWS, LEAST_DRAWS = 1999, 99
 DRAWING_BUDGET = 10**7  # draws x units
+# Where a rare or huge value falls into a small arm, the usual tail is too thin. The draw then shows a far larger
+# variance than the design's, and the tests take at least this part of it.
+LEAST_OF_SEEN = 0.5
 BLANK = "(blank)"
 
 Covariates = Mapping[str, Floats | Labels]
@@ -148,7 +151,7 @@ class _Law(NamedTuple):
         pair = _Law(self.arm[among], self.stratum[among], None if self.weight is None else self.weight[among])
         contrast, covariance = pair._contrasts(np.array([arm]))
         squares = np.square(totals)
-        variance = np.maximum(squares @ covariance(0, 0), squares @ contrast[0] ** 2)
+        variance = np.maximum(squares @ covariance(0, 0), LEAST_OF_SEEN * squares @ contrast[0] ** 2)
         with np.errstate(all="ignore"):
             return pair._tail(np.where(variance > 1e-12, (totals @ contrast[0]) ** 2 / variance, np.nan), 1, 1)
 
@@ -159,16 +162,13 @@ class _Law(NamedTuple):
             return np.nan
         parts = range(len(arms))
         whole = np.block([[totals * covariance(one, other) @ totals.T for other in parts] for one in parts])
-        seen = (contrasts**2 @ np.square(totals).T).ravel()
+        seen = LEAST_OF_SEEN * (contrasts**2 @ np.square(totals).T).ravel()
         whole += np.diag(np.maximum(seen - np.diag(whole), 0))
         scores = (contrasts @ totals.T).ravel() @ whitening(whole / len(self.arm)) / np.sqrt(len(self.arm))
         return float(self._tail(scores @ scores, len(scores) / len(arms), len(arms))) if len(scores) else np.nan
 
     def _contrasts(self, arms: Ints) -> tuple[Floats, Callable[[int, int], Floats]]:
-        """Each unit's weight in each arm's difference, and its weight in the covariance of two such differences.
-
-        Where a rare value fell into a small arm, the weights as drawn show a larger variance, and the tests take that.
-        """
+        """Each unit's weight in each arm's difference, and its weight in the covariance of two such differences."""
         got = self.arm == arms[:, None]
         if self.weight is not None:
             contrasts = (1.0 * got - (self.arm == 0)) * self.weight

@@ -147,7 +147,11 @@ def id_order(ids: Any) -> Ints:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    keys = pa.table([pc.binary_length(ids), ids], ["length", "id"])
+    lengths = pc.binary_length(ids)
+    if pc.max(lengths).as_py() <= 8:  # as one word each, they sort in a third of the time
+        words = pa.concat_arrays(pc.ascii_lpad(pa.chunked_array(ids), 8, "\0").chunks).buffers()[2]
+        return np.argsort(np.frombuffer(words, ">u8", len(ids)).astype(np.uint64), kind="stable")
+    keys = pa.table([lengths, ids], ["length", "id"])
     return np.from_dlpack(pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])).astype(np.intp)
 
 
