@@ -61,10 +61,8 @@ def permutation_test(
         scores = _Scores(drawn, outcomes[part], weight, regressors)
         if design.replay:
             found.append(_replayed(design, scores, pairs, draws, seed))
-        elif lottery:
-            found.append(_rebalanced(lottery, scores, pairs, draws, seed))
         else:
-            found.append([_shuffled(scores, pair, draws, seed) for pair in pairs])
+            found.append([_exchanged(scores, lottery, pair, draws, seed) for pair in pairs])
     p = np.concatenate([np.transpose([test.p for test in tests]) for tests in found])
     notes = [NOT_OUR_DRAW] if design.balance and not (lottery or design.replay) else []
     return Permuted(p, [test.draws for test in found[0]], [test.exact for test in found[0]], notes)
@@ -91,17 +89,16 @@ class _Scores(NamedTuple):
     weight: Floats
     regressors: Regressors
 
-    def terms(self, among: Mask, shifted: Sequence[int] = ()) -> Floats:
-        """6 x outcomes x units: what each unit adds to its arm's sums. The `shifted` arms lose their mean effect."""
+    def terms(self, among: Mask) -> Floats:
+        """6 x outcomes x units: what each unit adds to its arm's sums."""
         of_row, units = self.drawn.of_row, len(self.drawn.row)
         terms = np.zeros((6, len(self.outcomes), units))
         for index, outcome in enumerate(self.outcomes):
             rows = np.flatnonzero(among[of_row] & ~np.isnan(outcome) & (self.weight > 0))
             if len(rows):
                 unit, weight = of_row[rows], self.weight[rows] / self.weight[rows].mean()
-                arm, stratum = self.drawn.arm[unit], self.drawn.stratum[unit]
                 columns = [outcome[rows] - outcome[rows[0]], *self.regressors.at(rows, len(rows))[1:]]
-                residual = _residual([*columns, *(1.0 * (arm == each) for each in shifted)], stratum, weight)
+                residual = _residual(columns, self.drawn.stratum[unit], weight)
                 total, size = sum_by(unit, units, weight * residual), sum_by(unit, units, weight)
                 terms[:, index] = total, size, total * total, total * size, size * size, size > 0
         return terms
@@ -119,8 +116,8 @@ def _residual(columns: list[Floats], stratum: Ints, weight: Floats) -> Floats:
     return outcome / spread if spread > 1e-10 * columns[0].std() else 0 * outcome
 
 
-def _shuffled(scores: _Scores, pair: tuple[int, int], draws: int, seed: int) -> _Tested:
-    """Exchange the two arms within strata. The other arms keep their units, so their effects do not matter."""
+def _exchanged(scores: _Scores, balanced: Lottery | None, pair: tuple[int, int], draws: int, seed: int) -> _Tested:
+    """Deal the two arms out again among their units. Other arms keep theirs, so their effects do not matter."""
     drawn = scores.drawn
     counts = drawn.counts(max(int(drawn.arm.max()), *pair) + 1)[:, pair]
     meet = counts.min(axis=1) > 0
@@ -138,31 +135,16 @@ def _shuffled(scores: _Scores, pair: tuple[int, int], draws: int, seed: int) -> 
         sums = _sums(weighted, arms)
         return _t(everyone - sums[0], sums[1])
 
-    count = _counter(statistic, (drawn.arm[units] == pair[1])[None])
-    if listed := ways(counts, max(draws, min(MOST_LISTED, 1000 * MOST_LISTED // len(units)))):
+    second = drawn.arm[units] == pair[1]
+    count = _counter(statistic, second[None])
+    if balanced:
+        lottery, counts = balanced.among(units, second)
+    elif listed := ways(counts, max(draws, min(MOST_LISTED, 1000 * MOST_LISTED // len(units)))):
         return _Tested(np.sum(list(map(count, every_assignment(stratum, counts))), axis=0) / listed, listed, True)
-    lottery = Lottery.of_blocks(counts.sum(axis=1))
+    else:
+        lottery = Lottery.of_blocks(counts.sum(axis=1))
     hits = sum_over_runs(lambda keys: count(lottery.deal(counts[None], keys)), draws, seed, len(units))
     return _Tested((1 + hits) / (1 + draws), draws, False)
-
-
-def _rebalanced(
-    lottery: Lottery, scores: _Scores, pairs: Sequence[tuple[int, int]], draws: int, seed: int
-) -> list[_Tested]:
-    """Draw all arms again. What the arms outside a pair did to their units' outcomes is taken out first."""
-    arm, everyone = scores.drawn.arm, np.ones(len(scores.drawn.arm), bool)
-
-    def counter(pair: tuple[int, int]) -> Callable[[Ints], Ints]:
-        terms = scores.terms(everyone, shifted=np.setdiff1d(arm, pair).tolist())
-        return _counter(lambda arms: _t(*(_sums(terms, arms == each) for each in pair)), arm[None])
-
-    counters = list(map(counter, pairs))
-
-    def count(keys: Any) -> Ints:
-        arms = lottery.draws(keys)
-        return np.array([each(arms) for each in counters])
-
-    return [_Tested((1 + hits) / (1 + draws), draws, False) for hits in sum_over_runs(count, draws, seed, len(arm))]
 
 
 def _replayed(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neyman_cli.core import streams
-from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.core.streams import child_key, uniform
 from neyman_cli.designs import counts, matching, walk
 from neyman_cli.designs.arithmetic import whole_parts
@@ -73,6 +73,14 @@ class Lottery:
     def of_blocks(cls, sizes: Ints) -> "Lottery":
         """Blocks that lie one after the other, for `deal`."""
         return cls(np.ones(1), np.arange(sizes.sum()), sizes, np.arange(len(sizes)))
+
+    def among(self, rows: Ints, second: Mask) -> tuple["Lottery", Ints]:
+        """The matched rows of two arms alone, for `deal`, with the cells x 2 counts that they have."""
+        assert self.matched
+        kept, place = np.unique(self.place[rows], return_inverse=True)
+        matched = Matched(self.matched.terms[kept], self.matched.cell[kept], self.matched.group[kept])
+        due = np.bincount(2 * matched.cell[place] + second, minlength=2 * len(self.sizes)).reshape(-1, 2)
+        return replace(self, place=place, sizes=due.sum(axis=1), matched=matched), due
 
     def could_give(self, arm: Ints) -> bool:
         """Whether the rows' arms have the counts that a balanced draw gives each cell and each matched group."""

@@ -6,7 +6,6 @@ import random
 
 import numpy as np
 import pytest
-from neyman_cli.simulation.effect.tallies.registry import TALLIES
 from pytest import approx
 
 from neyman_cli import NeymanError
@@ -14,6 +13,7 @@ from neyman_cli.core.streams import run_keys
 from neyman_cli.designs.problem import Problem, Truth
 from neyman_cli.designs.registry import DESIGNS, configure_design, parse_design
 from neyman_cli.simulation.effect.kernel import path_units, replay_run, run_block
+from neyman_cli.simulation.effect.tallies import TALLIES
 
 from enumeration import every_path
 
@@ -127,3 +127,9 @@ def test_any_design_string_runs_or_is_refused():
         assert 0 < p.min() <= p.max() < 1, settings
         ran += 1
     assert ran > 500
+
+
+def test_cautious_borrows_outcomes_of_the_common_variance():
+    seen, borrowed = [(True, 3.0), (False, 1.0)] * 10, 120 / 30
+    assert chances_after("guarded", seen) == approx(0.75)
+    assert chances_after("cautious", seen) == approx(1 / (1 + math.sqrt((10 + 5 * borrowed) / (90 + 5 * borrowed))))
