@@ -81,9 +81,11 @@ def arrow_numbers(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Arr
 
 
 def arrow_texts(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+    content = "".join(texts).encode()
+    sizes = map(len, texts if content.isascii() else map(str.encode, texts))
+    offsets = np.zeros(len(texts) + 1, np.int32)
+    np.cumsum(np.fromiter(sizes, np.int32, len(texts)), out=offsets[1:])
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(content))
 
 
 def arrow_copy(content: bytes) -> pa.Buffer:

@@ -27,16 +27,14 @@ class LabelledSheet(TypedSheet):
         self._source, self._encoding = source, encoding
         self._top, self._facts = self._from_library(row_limit=HEAD_LINES)
         super().__init__(source.name, self._facts.column_names, self._from_file)
+        self._present: dict[str, list[Any]] = {}
         self.titles = {name: title for name, title in self._facts.column_names_to_labels.items() if title}
 
     def first_cells(self, column: str) -> list[str]:
-        values = self._head(column)
-        return as_text(with_labels(values, self._value_labels(column, values))).to_pylist()
+        return as_text(with_labels(self._head(column), self._facts.variable_value_labels.get(column, {}))).to_pylist()
 
     def holds_categories(self, column: str) -> bool:
-        if column not in self._facts.variable_value_labels:
-            return False
-        return 0 < len(self._value_labels(column)) == len(self._values(column).unique().drop_null())
+        return 0 < len(self._value_labels(column)) == len(self._present[column])
 
     def label_of_zero(self, column: str) -> str | None:
         return self._value_labels(column).get(0)
@@ -67,22 +65,19 @@ class LabelledSheet(TypedSheet):
             metadata[STATA_FORMAT] = self._facts.original_variable_types[column] or ""
         return metadata
 
-    def _values(self, column: str) -> pa.ChunkedArray:
-        return self._columns([self._positions[column]])[0]
-
     def _value_labels(self, column: str, values: pa.ChunkedArray | None = None) -> dict[Any, str]:
         """Those of the values that occur."""
         labels = self._facts.variable_value_labels.get(column)
         if not labels:
             return {}
-        present = (self._values(column) if values is None else values).unique().to_pylist()
-        return {code: labels[code] for code in sorted(set(present) & set(labels))}
+        if column not in self._present:
+            values = self._columns([self._positions[column]])[0] if values is None else values
+            self._present[column] = values.unique().drop_null().to_pylist()
+        return {code: labels[code] for code in sorted(set(self._present[column]) & set(labels))}
 
     def _from_library(self, **options: Any) -> tuple[dict[str, list[Any]], Any]:
-        with self._source.open() as stream:
-            read = READERS[self._source.suffix]
-            file = self._source.content if isinstance(self._source.content, str) else stream
-            return read(file, encoding=self._encoding, output_format="dict", **options)
+        with self._source.open() as stream:  # twice as fast as a path, which the library reads without a buffer
+            return READERS[self._source.suffix](stream, encoding=self._encoding, output_format="dict", **options)
 
     def _from_file(self, positions: Sequence[int], rows: int | None) -> list[pa.ChunkedArray]:
         names = [self._facts.column_names[index] for index in positions]
@@ -93,7 +88,7 @@ class LabelledSheet(TypedSheet):
     def _as_arrow(self, name: str, cells: list[Any]) -> pa.Array:
         kind = NUMBER_TYPES.get(self._facts.readstat_variable_types[name])
         if kind is None:
-            return arrow_texts([cell or "" for cell in cells])
+            return arrow_texts([cell or "" for cell in cells] if None in cells else cells)
         if not isinstance(next((cell for cell in cells if cell is not None), 0), int | float):
             return pa.array(cells, from_pandas=True)  # dates or times
         values = np.array(cells, dtype=float)

@@ -148,13 +148,17 @@ def _decoded(text: Text, encoding: str) -> Text:
 
 def _mended(text: Text) -> Text:
     """Read only the bytes that are not UTF-8 as Windows-1252, so that one of them cannot garble the others."""
-    content = text.read().decode(errors="surrogateescape")
+    raw = text.read()
+    content = raw.decode(errors="surrogateescape")
     strays = re.compile("[\udc80-\udcff]")
-    before, *_ = strays.split(content, maxsplit=1)
-    line = 1 + max(before.count("\n"), before.count("\r"))
-    windows = {chr(0xDC00 + byte): bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+    first = next(strays.finditer(content)).start()
+    line = 1 + max(content.count("\n", 0, first), content.count("\r", 0, first))
+    if len(content) == len(raw):  # no letter is in UTF-8
+        content = raw.decode("cp1252", "replace")
+    else:
+        content = strays.sub(lambda stray: bytes([ord(stray[0]) - 0xDC00]).decode("cp1252", "replace"), content)
     note = f"Read bytes that are not UTF-8 as Windows-1252, first on line {line:,}. Name another with --encoding."
-    return Text(text.name, strays.sub(lambda stray: windows[stray[0]], content).encode(), note=note)
+    return Text(text.name, content.encode(), note=note)
 
 
 def _decodes(decoder: codecs.IncrementalDecoder, block: bytes) -> bool:

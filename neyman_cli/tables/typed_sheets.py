@@ -38,9 +38,10 @@ class TypedSheet(Sheet):
         self._fetch = fetch
         self._fetched: dict[int, pa.ChunkedArray] = {}
         self._untyped: set[str] = set()
+        self._all_kept = False
 
     def whole(self) -> pa.Table:
-        columns = self._columns(range(len(self.header)))
+        columns, self._all_kept = self._columns(range(len(self.header))), True
         fields = [
             pa.field(name, cells.type, metadata=self._metadata(name))
             for name, cells in zip(self.header, columns, strict=True)
@@ -61,18 +62,16 @@ class TypedSheet(Sheet):
         marked = (pc.match_substring_regex(as_text(cells), "[0-9][.,][0-9]") for cells in self._columns(texts))
         return any(pc.any(mask).as_py() for mask in marked)
 
-    def release(self) -> None:
-        self._fetched = {}
-        super().release()
-
     def _read(self, wanted: Wanted) -> Cells:
         names = [name for group in wanted for name in group]
         values = dict(zip(names, self._columns([self._positions[name] for name in names]), strict=True))
+        if not self._all_kept:  # so that each column's memory is free once it is converted
+            self._fetched = {}
         with library_errors(self.name):
             cells = {name: values[name].cast(TIME, safe=False) for name in wanted.times if _holds_times(values[name])}
             labels = [name for name in (*wanted.labels, *wanted.times) if name not in cells]
-            cells |= {name: _encoded(self._labels(name, values[name])) for name in labels}
-            cells |= {name: self._numbers(name, decoded(values[name])) for name in wanted.numbers}
+            cells |= {name: _encoded(self._labels(name, values.pop(name))) for name in labels}
+            cells |= {name: self._numbers(name, decoded(values.pop(name))) for name in wanted.numbers}
             repeating = [name for name in wanted.keys if not all_differ(_prints(values[name]))]
             return cells | {name: as_text(values[name]) for name in (*wanted.texts, *repeating)}
 
@@ -119,7 +118,7 @@ class ParquetSheet(TypedSheet):
             stream = (
                 pa.OSFile(os.fsencode(content)) if isinstance(content, str) else pa.BufferReader(arrow_copy(content))
             )
-            self._file, partitions = parquet.ParquetFile(stream), []
+            self._file, partitions = parquet.ParquetFile(stream, buffer_size=2**18, pre_buffer=False), []
             self._schema = self._file.schema_arrow
             self._index = _unstored_index(self._schema, self._file.metadata.num_rows)
         super().__init__(source.name, [*self._index, *self._schema.names], self._from_file)
