@@ -19,7 +19,7 @@ from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_experiment
 from neyman_cli.tables.filters import OUTSIDE
 
-FOLDER_COLUMNS = ()  # the column options that an experiment's folder takes
+FOLDER_COLUMNS = ("control", "outcome", "covariates", "by")  # the column options that an experiment's folder takes
 
 
 @command(AnalyzeOptions)
@@ -84,7 +84,7 @@ def _from_folder(folder: Path, options: AnalyzeOptions) -> tuple[Log, AnalyzeOpt
             f"An experiment's folder knows its own design, and has no columns for {listing(flags)}. "
             "To use other columns, add them to the log from `neyman export`."
         )
-    live = analysis_input(folder)
+    live = analysis_input(folder, options.control, options.outcome, options.covariates, options.by)
     for name in ("planned_units", "planned_batches"):
         if getattr(options, name) not in (None, getattr(live, name)):
             raise NeymanError(f"{options.declared[name].flag} differs from the plan in {folder}. Leave it out.")

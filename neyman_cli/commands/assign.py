@@ -1,100 +1,166 @@
 """`assign`: give units their arms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import compress
+from operator import attrgetter
 
 from neyman_cli.commands.command import variadic_command
-from neyman_cli.core.errors import NeymanError
-from neyman_cli.core.sources import Data
-from neyman_cli.live.folder import open_folder
-from neyman_cli.live.inputs import UnitId, clean_ids
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.live.cells import NEVER
+from neyman_cli.live.drawing import Dealer, Lot, Traits, lot_cells, stored_lots
+from neyman_cli.live.folder import Folder, open_folder
+from neyman_cli.live.inputs import clean_ids, set_traits
 from neyman_cli.live.ledger import Ledger
-from neyman_cli.live.plan import MAX_BATCHES_OPENED, unit_limit
-from neyman_cli.live.rows import Assignment
+from neyman_cli.live.plan import MAX_BATCHES_OPENED, LivePlan, read_plan
 from neyman_cli.options.live import AssignOptions
 from neyman_cli.results.live import Answer, AssignResult
 
 
 @variadic_command(AssignOptions)
 def assign(options: AssignOptions) -> AssignResult:
-    """Assign the given units, or those in the `unit` column of the roster `from_`: all of them or none.
+    """Assign the given units one by one, or draw those of the roster `from_` together: all of them or none.
 
-    A unit that is known already gets the arm that it had. `beyond_plan` allows more units than were planned, and
-    `without_outcomes` allows a batch to open before any outcome of the one before it has been recorded.
+    A unit that is known already gets the arm that it had. `set` gives the units' blocks, clusters and balanced columns,
+    which a roster holds as columns. A table named in `output` gets the roster's columns too.
 
     Example:
-        neyman.assign("trial", "user-1").rows[0]["arm"]
+        neyman.assign("trial", "user-1", set={"region": "north"}).rows[0]["arm"]
     """
-    ids, notes = _read_ids(options.units, options.from_, options.unit)
-    distinct = list(dict.fromkeys(ids))
-    with open_folder(options.folder, to_write=True) as opened:
-        ledger = opened.ledger(distinct)
-        new = [name for name in distinct if name not in ledger.units]
-        if new:
-            _check_room(ledger, len(new), options.beyond_plan)
-            if opened.plan.batch_sizes and ledger.assigned + len(new) > ledger.batch_end:
-                _check_openings(ledger, len(new), options.without_outcomes)
-                ledger = opened.ledger() if opened.plan.policy else ledger
-            opened.save_assignments(ledger, _draw(ledger, new))
+    plan, roster, notes = read_plan(options.folder)[0], None, []
+    if options.from_ is None:
+        ids = clean_ids(options.units)
+        traits = set_traits(plan, options.set if isinstance(options.set, Mapping) else {}, len(ids))
+    else:
+        from neyman_cli.live.rosters import read_arrivals
+
+        ids, traits, roster, others = read_arrivals(plan, options.from_, options.unit)
+        notes += roster.notes
+        if others and not options.output:
+            notes.append(f"The folder does not keep the columns {listing(others)}. A field list from -o FILE does.")
+    distinct, traits = _each_once(ids, traits)
+    with open_folder(options.folder, to_write=True) as folder:
+        hand, new, assigned = folder.run(partial(_assign, folder, options, distinct, traits))
     if len(distinct) < len(ids):
         notes.append(f"{len(ids) - len(distinct):,} of the ids repeat an earlier one. A unit has one arm.")
-    units, arms = map(ledger.units.__getitem__, ids), ledger.plan.arms
-    answers = [
-        Answer(name, arms[unit.arm], ledger.p_drawn(unit), unit.batch) for name, unit in zip(ids, units, strict=True)
-    ]
-    notes += opened.notes
-    return AssignResult(
-        options=options.recorded(), assignments=answers, new=len(new), assigned=ledger.assigned, notes=notes
+        hand = list(map(dict(zip(distinct, hand, strict=True)).__getitem__, ids))
+    lots = set(hand)
+    labels, chances = {lot: plan.arms[lot.arm] for lot in lots}, {lot: lot.shares[lot.arm] for lot in lots}
+    columns = ids, map(labels.__getitem__, hand), map(chances.__getitem__, hand), map(attrgetter("batch"), hand)
+    answers = list(map(Answer, *columns))
+    result = AssignResult(
+        options=options.recorded(), assignments=answers, new=new, assigned=assigned, notes=notes + folder.notes
+    )
+    if not options.output:
+        return result
+    from neyman_cli.live.rosters import field_list
+
+    names = Answer.__struct_fields__[: 4 if plan.batch_sizes else 3]
+    return result.holding(
+        field_list({name: list(map(attrgetter(name), answers)) for name in names}, roster, result.notes)
     )
 
 
-def _read_ids(units: Sequence[UnitId], roster: Data | None, column: str | None) -> tuple[list[str], list[str]]:
-    if bool(units) == (roster is not None):
-        raise NeymanError("Give either unit ids or a roster with --from, and not both.")
-    if roster is None:
-        if column:
-            raise NeymanError("--unit names the id column of a roster given with --from. Give a single id without it.")
-        return clean_ids(units), []
-    from neyman_cli.tables.rosters import read_roster
+def _each_once(ids: list[str], traits: Traits) -> tuple[list[str], Traits]:
+    if len(set(ids)) == len(ids):
+        return ids, traits
+    first: dict[str, int] = {}
+    for row, unit in enumerate(ids):
+        for name, cells in traits.items():
+            if (earlier := cells[first.get(unit, row)]) != cells[row]:
+                raise NeymanError(
+                    f"The unit '{unit}' is listed with two values of '{name}', '{earlier}' and '{cells[row]}', "
+                    "so no unit was assigned. Give each unit its own id."
+                )
+        first.setdefault(unit, row)
+    return list(first), {name: [cells[row] for row in first.values()] for name, cells in traits.items()}
 
-    ids, notes = read_roster(roster, column)
-    return clean_ids(ids), notes
+
+def _assign(
+    folder: Folder, options: AssignOptions, ids: list[str], traits: Traits, ledger: Ledger
+) -> tuple[list[Lot], int, int]:
+    """Each unit's lot, how many were new, and how many there are now."""
+    plan, rows = ledger.plan, ledger.units.first_rows("unit", ids)
+    known: list[Lot] = []
+    if max(rows) >= 0:
+        known, is_new = stored_lots(ledger, [row for row in rows if row >= 0]), [row < 0 for row in rows]
+        _check_same_groups(ledger, ids, rows, traits)
+        ids, traits = list(compress(ids, is_new)), {name: list(compress(traits[name], is_new)) for name in traits}
+    if not ids:
+        return known, 0, ledger.assigned
+    if absent := [name for name in plan.traits if name not in traits]:
+        wanted = " ".join(f"--set {name}=VALUE" for name in absent)
+        raise NeymanError(f"The unit '{ids[0]}' is new, and the experiment needs its {listing(absent)}. Give {wanted}.")
+    _check_room(plan, ledger.assigned, len(ids), options.beyond_plan)
+    if plan.batch_sizes and not (plan.split or options.without_outcomes):
+        _check_openings(ledger, len(ids), str(options.folder))
+    dealer, together = Dealer(ledger), options.from_ is not None and plan.format > 1
+    if plan.cluster:
+        dealer.recall_clusters(traits[plan.cluster])
+    hand = dealer.deal(len(ids), traits, together)
+    folder.add_assignments(
+        ledger, {"unit": ids, "roster": ledger.rosters * together, **lot_cells(plan, hand), **traits}
+    )
+    if known:
+        old, new = iter(known), iter(hand)
+        hand = [next(new if row < 0 else old) for row in rows]
+    return hand, len(ids), ledger.assigned
 
 
-def _check_room(ledger: Ledger, new: int, beyond_plan: bool) -> None:
-    plan, total = ledger.plan, ledger.assigned + new
+def _check_same_groups(ledger: Ledger, ids: list[str], rows: Sequence[int], traits: Traits) -> None:
+    """Households that are numbered within each village would otherwise be taken for those of the first."""
+    for name in traits.keys() & {*ledger.plan.block, ledger.plan.cluster}:
+        for unit, row, cell in zip(ids, rows, traits[name], strict=True):
+            if row >= 0 and (stored := str(ledger.units.cells[name][row])).casefold() != cell.casefold():
+                raise NeymanError(
+                    f"The unit '{unit}' was assigned with {name} '{stored}', not '{cell}', so no unit was assigned. "
+                    "If it is another unit, give it its own id."
+                )
+
+
+def _check_room(plan: LivePlan, assigned: int, new: int, beyond_plan: bool) -> None:
+    total = assigned + new
     if total > plan.units and not beyond_plan:
         raise NeymanError(
-            f"The plan has {plan.units:,} units. With {ledger.assigned:,} assigned, {new:,} more would go past it, "
+            f"The plan has {plan.units:,} units. With {assigned:,} assigned, {new:,} more would go past it, "
             "so none was assigned. Give --beyond-plan to go on; the analysis then keeps its wider any-time intervals."
         )
-    if total > (limit := unit_limit(len(plan.arms))):
-        raise NeymanError(f"A folder with {len(plan.arms):,} arms holds at most {limit:,} units. Start a new one.")
+    if total > plan.most_units:
+        raise NeymanError(
+            f"A folder with {len(plan.arms):,} arms holds at most {plan.most_units:,} units. Start a new one."
+        )
     if plan.batch_sizes and total > plan.units + (MAX_BATCHES_OPENED - len(plan.batch_sizes)) * plan.batch_sizes[-1]:
         raise NeymanError(f"A folder holds at most {MAX_BATCHES_OPENED:,} batches. Start a new one.")
 
 
-def _check_openings(ledger: Ledger, new: int, without_outcomes: bool) -> None:
-    """Refuse to fix a batch's split before anything has been learnt from the batch before it."""
-    if without_outcomes or ledger.plan.split:
+def _check_openings(ledger: Ledger, new: int, folder: str) -> None:
+    """Refuse to fix a batch's split before the batch before it has had its say."""
+    plan, batch, room = ledger.plan, ledger.batch, ledger.batch_end - ledger.assigned
+    if new <= room:
         return
-    batch, room = len(ledger.splits), ledger.batch_end - ledger.assigned
-    if not batch or ledger.batch_outcomes:
-        batch, room = batch + 1, room + ledger.plan.batch_size(batch + 1)
+    cause = _why_unheard(ledger, folder) if batch else ""
+    if not cause:
+        batch, room = batch + 1, room + plan.batch_size(batch + 1)
+        cause = f"no outcome of batch {batch} has been recorded. Record outcomes first."
     if new > room:
         fitting = (
             f"Only {room:,} of the {new:,} new units fit before batch {batch + 1}" if room else f"Batch {batch} is full"
         )
         raise NeymanError(
-            f"{fitting}, and no outcome of batch {batch} has been recorded, so no unit was assigned. "
-            f"Record outcomes first, or give --without-outcomes to fix the split of batch {batch + 1} without them."
+            f"{fitting}, and {cause} No unit was assigned; --without-outcomes would fix the split of batch "
+            f"{batch + 1} from what counts now."
         )
 
 
-def _draw(ledger: Ledger, units: list[str]) -> list[Assignment]:
-    draw, rows = ledger.secret.draw, []
-    for position, unit in enumerate(units, start=ledger.assigned + 1):
-        shares = ledger.next_probabilities()
-        row = Assignment(position, unit, draw(position, shares), ledger.entries, ledger.next_batch, shares)
-        ledger.add_assignment(row)
-        rows.append(row)
-    return rows
+def _why_unheard(ledger: Ledger, folder: str) -> str:
+    """Empty if outcomes of the open batch count, and most of those that were recorded do."""
+    plan, batch, due = ledger.plan, ledger.batch, ledger.informing()
+    values, start = ledger.units.whole().values[plan.measures[0]], ledger.batch_end - plan.batch_size(batch)
+    if plan.window and due <= start:
+        return "the window of its units is still open. Wait for it to close."
+    recorded, counting = (sum(value < NEVER for value in values[start:stop]) for stop in (ledger.assigned, due))
+    if not (recorded or plan.default(plan.measures[0]) is not None):
+        return f"no outcome of batch {batch} has been recorded. Record outcomes first."
+    if not plan.window and 2 * counting < recorded:
+        return f"only {counting:,} of its {recorded:,} outcomes count yet, since {ledger.still_pending(due, folder)}"
+    return ""

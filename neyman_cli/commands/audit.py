@@ -1,57 +1,40 @@
 """`audit`: replay every probability and every draw from the files alone."""
 
-from pathlib import Path
-
 from neyman_cli.commands.command import command
-from neyman_cli.core.files import ASSIGNMENTS_FILE
-from neyman_cli.live.folder import open_folder
-from neyman_cli.live.plan import DamageError, this_release
-from neyman_cli.live.replay import Replay, differing_arm, differing_probabilities
-from neyman_cli.live.rows import Assignment
+from neyman_cli.live.folder import clock, open_folder
+from neyman_cli.live.plan import DamageError
+from neyman_cli.live.replay import Replay
 from neyman_cli.options.live import AuditOptions
 from neyman_cli.results.live import AuditFinding, AuditResult
-
-# The last bits of a power differ between platforms, and a solver stops where its steps have become small.
-DESIGN_TOLERANCE = 1e-9
-POLICY_TOLERANCE = 1e-4
 
 
 @command(AuditOptions)
 def audit(options: AuditOptions) -> AuditResult:
     """Replay the experiment. The first row that differs is named in `failures`.
 
+    Where a file has gone back to an older copy, `accept_loss` puts that on record and lets the experiment go on.
+
     Example:
         neyman.audit("trial").failures
     """
-    finding = AuditFinding()
-    notes: list[str] = []
-    failures, replay = [], None
+    finding, replay = AuditFinding(), None
+    result = AuditResult(options=options.recorded(), audit=[finding])
     try:
-        with open_folder(options.folder) as opened:
-            replay = opened.replay()
-            for line, row in replay.steps():
-                _check_row(replay, opened.path / ASSIGNMENTS_FILE, line, row, notes)
-            notes += replay.notes() + opened.lost_rows(replay.ledger)
+        with open_folder(options.folder, to_write=options.accept_loss) as folder:
+            timeline = folder.timeline()
+            if losses := options.accept_loss and timeline.new_losses():
+                timeline.accept(losses, clock())
+                timeline = folder.timeline()
+            else:
+                options.refuse("accept_loss", because="no rows have been lost")
+            timeline.refuse_losses()
+            replay = Replay(timeline, thorough=True)
+            replay.run()
+            result.notes += folder.notes + timeline.notes() + replay.notes
+            finding.losses = len(timeline.losses)
     except DamageError as damage:
-        failures.append(str(damage))
-        finding = AuditFinding(False, file=damage.path.name, line=damage.line, cause=damage.cause)
+        result.failures.append(str(damage))
+        finding.passed, finding.file, finding.line, finding.cause = False, damage.path.name, damage.line, damage.cause
     if replay:
-        finding.assignments, finding.entries = replay.ledger.assigned, replay.ledger.entries
-    return AuditResult(options=options.recorded(), audit=[finding], notes=notes, failures=failures)
-
-
-def _check_row(replay: Replay, path: Path, line: int, row: Assignment, notes: list[str]) -> None:
-    ledger, plan = replay.ledger, replay.ledger.plan
-    replayed, solved = ledger.next_probabilities(), plan.policy and ledger.opens_batch
-    if replayed != row.probabilities:
-        gap = max(abs(ours - stored) for ours, stored in zip(replayed, row.probabilities, strict=True))
-        if solved and gap > POLICY_TOLERANCE and plan.made_with != this_release():
-            notes.append(
-                f"The split of batch {row.batch} differs by up to {gap:.2g} from what {this_release()} solves. The "
-                f"experiment was made with {plan.made_with}, and the split's check shows that it has not been edited."
-            )
-        elif not gap <= (POLICY_TOLERANCE if solved else DESIGN_TOLERANCE):
-            raise DamageError(path, line, differing_probabilities(row, replayed))
-    drawn = ledger.secret.draw(row.position, row.probabilities)
-    if drawn != row.arm:
-        raise DamageError(path, line, differing_arm(row, drawn, plan.arms))
+        finding.assignments, finding.entries = replay.checked, replay.ledger.entries
+    return result

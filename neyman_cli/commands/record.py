@@ -1,106 +1,142 @@
 """`record`: store outcomes, whenever they come."""
 
-import math
-from typing import Any
+from array import array
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
 
 from neyman_cli.commands.command import command
-from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.core.sources import Data, source_name
-from neyman_cli.live.folder import open_folder
-from neyman_cli.live.inputs import MISSING, UnitId, clean_ids, clean_outcome
+from neyman_cli.core.errors import NeymanError, check_choice, listing
+from neyman_cli.core.sources import source_name
+from neyman_cli.core.specs import split_list
+from neyman_cli.live.cells import NEVER, PENDING, Cells, as_list
+from neyman_cli.live.folder import Folder, open_folder
+from neyman_cli.live.inputs import MISSING, check_usable, clean_ids, clean_outcome
 from neyman_cli.live.ledger import Ledger
-from neyman_cli.live.rows import Entry
+from neyman_cli.live.plan import LivePlan, read_plan
 from neyman_cli.options.live import RecordOptions
 from neyman_cli.results.live import Recorded, RecordResult
-
-Outcomes = dict[str, float | None]  # None is missing for good
 
 
 @command(RecordOptions)
 def record(options: RecordOptions) -> RecordResult:
-    """Record one unit's outcome, or the table `from_`, whose columns `unit` and `outcome` then name: all or none.
+    """Record one unit's outcome, or the table `from_`: all of it or none.
 
     An outcome that is known already changes nothing, and one that differs needs `correct`. The outcome "NA" says that
-    a unit will never have one, and `rest_missing` says so of every unit that is still pending afterwards.
+    a unit will never have one, and `rest_missing` says so of every unit that is still pending afterwards. Where the
+    experiment has several outcomes, `outcome` picks among them.
 
     Example:
         neyman.record("trial", "user-1", 12.5)
     """
-    if options.unit_id is not None and options.given("from_", "unit", "outcome"):
-        raise NeymanError("Give either a unit and its outcome, or a file with --from and the names of its columns.")
-    given, notes = (
-        _read_one(options.unit_id, options.value, options.rest_missing)
-        if options.from_ is None
-        else _read_table(options.from_, options.unit, options.outcome)
-    )
-    with open_folder(options.folder, to_write=True) as opened:
-        ledger = opened.ledger(None if options.rest_missing else list(given))
-        changes = _changes(ledger, given)
-        corrections = [name for name in changes if ledger.units[name].outcome is not None]
-        if corrections and not options.correct:
-            raise _conflict(ledger, corrections, given)
-        if corrections and opened.plan.design:
-            ledger = opened.whole_history()
-        unchanged = len(given) - len(changes)
-        if options.rest_missing:
-            changes |= {name: None for name, known in ledger.units.items() if not known.settled and name not in given}
-        opened.save_entries(ledger, [_enter(ledger, name, value) for name, value in changes.items()])
-    missing = sum(value is None for value in changes.values())
-    corrected = sum(changes[name] is not None for name in corrections)
-    counts = Recorded(len(changes) - missing - corrected, corrected, missing, unchanged)
-    return RecordResult(options=options.recorded(), outcomes=[counts], notes=notes + opened.notes)
+    plan = read_plan(options.folder)[0]
+    named = [each for text in map(str, options.outcome) for each in (split_list(text) if plan.measures[1:] else [text])]
+    if options.from_ is None:
+        ids, given, notes = *_read_one(plan, options, named), list[str]()
+    else:
+        from neyman_cli.live.rosters import read_outcomes
+
+        ids, given, notes = read_outcomes(plan, options.from_, options.unit, named)
+        ids, given = _each_once(source_name(options.from_), ids, given, notes)
+    check_usable(plan, given.get(plan.measures[0], ()))
+    with open_folder(options.folder, to_write=True) as folder:
+        counts = folder.run(partial(_record, folder, options, ids, given))
+    return RecordResult(options=options.recorded(), outcomes=[counts], notes=notes + folder.notes)
 
 
-def _read_one(unit: Any, outcome: Any, rest_missing: bool) -> tuple[Outcomes, list[str]]:
-    if unit is not None and outcome is not None:
-        return {clean_ids([unit])[0]: clean_outcome(outcome)}, []
-    if unit is None and outcome is None and rest_missing:
-        return {}, []
-    raise NeymanError("Give a unit and its outcome, or a file of them with --from.")
+def _read_one(plan: LivePlan, options: RecordOptions, named: list[str]) -> tuple[list[str], Cells]:
+    for name in named:
+        check_choice("outcome", name, plan.measures)
+    if options.unit_id is None:
+        return [], {name: array("d") for name in named or plan.measures}
+    if named[1:]:
+        raise NeymanError("One value is one outcome. Give one --outcome, or a file with --from.")
+    measure = (named or plan.measures)[0]
+    return clean_ids([options.unit_id]), {measure: array("d", [clean_outcome(options.value)])}
 
 
-def _read_table(data: Data, unit: UnitId | None, outcome: float | str | None) -> tuple[Outcomes, list[str]]:
-    from neyman_cli.tables.rosters import read_unit_outcomes
+def _each_once(source: str, ids: list[str], given: Cells, notes: list[str]) -> tuple[list[str], Cells]:
+    """Without the rows that say nothing, and with those of one unit merged."""
+    if not all(total == total for total in map(sum, given.values())):
+        filled = [any(value == value for value in row) for row in zip(*given.values(), strict=True)]
+        notes += [f"Rows without an outcome: {filled.count(False):,}. They change nothing."] * (not all(filled))
+        ids, given = _where(filled, ids, given)
+    if len(set(ids)) == len(ids):
+        return ids, given
+    rows = {unit: row for row, unit in enumerate(dict.fromkeys(ids))}
+    notes.append(f"Rows that repeat an earlier one: {len(ids) - len(rows):,}. Each unit counts once.")
+    merged = {measure: array("d", [PENDING]) * len(rows) for measure in given}
+    for measure, values in merged.items():
+        for unit, value in zip(ids, given[measure], strict=True):
+            if (earlier := values[rows[unit]]) != earlier:
+                values[rows[unit]] = value
+            elif earlier != value == value:
+                raise NeymanError(
+                    f"{source} gives unit '{unit}' two outcomes, {earlier!r} and {value!r}, "
+                    "so nothing was recorded. Keep one of them."
+                )
+    return list(rows), merged
 
-    ids, values, notes = read_unit_outcomes(data, *(None if name is None else str(name) for name in (unit, outcome)))
-    given: Outcomes = {}
-    blank = 0
-    for name, value in zip(clean_ids(ids), values.tolist(), strict=True):
-        if math.isnan(value):
-            blank += 1
-        elif given.setdefault(name, value) != value:
-            raise NeymanError(
-                f"{source_name(data)} gives unit '{name}' two outcomes, {given[name]!r} and {value!r}, "
-                "so nothing was recorded. Keep one of them."
-            )
-    if blank:
-        notes.append(f"Rows without an outcome: {blank:,}. They change nothing.")
-    if repeats := len(ids) - blank - len(given):
-        notes.append(f"Rows that repeat an earlier one: {repeats:,}. Each unit counts once.")
-    return given, notes
 
-
-def _changes(ledger: Ledger, given: Outcomes) -> Outcomes:
-    units = ledger.units
-    if unknown := [f"'{name}'" for name in given if name not in units]:
+def _record(folder: Folder, options: RecordOptions, ids: list[str], given: Cells, ledger: Ledger) -> Recorded:
+    plan, counts = ledger.plan, Recorded(0, 0, 0, 0)
+    positions = ledger.units.first_rows("unit", ids) if ids else []
+    if min(positions, default=0) < 0:
+        unknown = [f"'{unit}'" for unit, position in zip(ids, positions, strict=True) if position < 0]
         subject = f"The unit {unknown[0]} has" if len(unknown) == 1 else f"The units {listing(unknown, 5)} have"
         raise NeymanError(
             f"{subject} not been assigned, so nothing was recorded. Ids are compared as text: 007 is not 7."
         )
-    return {name: value for name, value in given.items() if not units[name].settled or units[name].outcome != value}
+    if options.rest_missing:
+        ids, positions, given = _with_rest_missing(ledger, positions, given)
+    cells = {measure: array("d", [PENDING]) * len(ids) for measure in plan.measures}
+    for measure, values in given.items():
+        cells[measure] = _changes(
+            ids, [*map(ledger.units.values[measure].__getitem__, positions)], values, counts, options.correct
+        )
+    if counts.new + counts.corrected + counts.missing < len(ids) * len(given):
+        changed = [any(value == value for value in row) for row in zip(*cells.values(), strict=True)]
+        positions, (ids, cells) = list(compress(positions, changed)), _where(changed, ids, cells)
+    if ids:
+        ledger.add_entries(positions, cells)
+        folder.add_entries(ledger, {"unit": ids, **cells})
+    return counts
 
 
-def _conflict(ledger: Ledger, names: list[str], given: Outcomes) -> NeymanError:
-    first, others = names[0], f" (and {len(names) - 1:,} more differ)" if names[1:] else ""
-    new = MISSING if given[first] is None else given[first]
-    return NeymanError(
-        f"The unit '{first}' has the outcome {ledger.units[first].outcome} already, not {new}{others}, so nothing "
-        "was recorded. Give --correct to replace it; the file keeps both."
-    )
+def _changes(ids: list[str], known: list[float], given: array, counts: Recorded, correct: bool) -> array:
+    """The given values, pending where they change nothing. They are added to the counts."""
+    changes, conflicts = array("d", given), []
+    for row in [row for row, earlier in enumerate(known) if earlier == earlier]:
+        if known[row] == given[row]:
+            changes[row], counts.unchanged = PENDING, counts.unchanged + 1
+        elif known[row] < NEVER and given[row] == given[row]:
+            conflicts.append(row)
+    if conflicts and not correct:
+        row, others = conflicts[0], f" (and {len(conflicts) - 1:,} more differ)" if conflicts[1:] else ""
+        raise NeymanError(
+            f"The unit '{ids[row]}' has the outcome {known[row]} already, not "
+            f"{MISSING if given[row] == NEVER else given[row]}{others}, so nothing was recorded. "
+            "Give --correct to replace it; the file keeps both."
+        )
+    corrected = sum(given[row] < NEVER for row in conflicts)
+    counts.new += sum(map(NEVER.__gt__, changes)) - corrected
+    counts.corrected += corrected
+    counts.missing += changes.count(NEVER)
+    return changes
 
 
-def _enter(ledger: Ledger, unit: str, outcome: float | None) -> Entry:
-    # Adding 0 turns -0.0, which neither SQLite nor a spreadsheet keeps, into 0.0.
-    row = Entry(ledger.entries + 1, unit, None if outcome is None else outcome + 0.0, ledger.assigned)
-    ledger.add_entry(row)
-    return row
+def _with_rest_missing(ledger: Ledger, positions: Sequence[int], given: Cells) -> tuple[list[str], range, Cells]:
+    """A row for every unit. Only the outcomes that the call is about are closed."""
+    if ledger.plan.window:
+        raise NeymanError("--rest-missing would have no effect: the experiment's window closes each outcome in time.")
+    units, everyone = ledger.units.whole(), {}
+    for measure, values in given.items():
+        everyone[measure] = array("d", [PENDING if known == known else NEVER for known in units.values[measure]])
+        for position, value in zip(positions, values, strict=True):
+            if value == value:
+                everyone[measure][position] = value
+    return as_list(units.cells["unit"]), range(ledger.assigned), everyone
+
+
+def _where(chosen: list[bool], ids: list[str], cells: Cells) -> tuple[list[str], Cells]:
+    return list(compress(ids, chosen)), {name: array("d", compress(column, chosen)) for name, column in cells.items()}

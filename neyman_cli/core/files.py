@@ -13,7 +13,8 @@ Destination = str | os.PathLike[str]
 PLAN_FILE = "experiment.toml"
 ASSIGNMENTS_FILE = "assignments.csv"
 OUTCOMES_FILE = "outcomes.csv"
-EXPERIMENT_FILES = (PLAN_FILE, ASSIGNMENTS_FILE, OUTCOMES_FILE)
+LOSSES_FILE = "losses.csv"
+EXPERIMENT_FILES = (PLAN_FILE, ASSIGNMENTS_FILE, OUTCOMES_FILE, LOSSES_FILE)
 
 
 @contextmanager

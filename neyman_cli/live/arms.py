@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.live.inputs import check_text
-from neyman_cli.live.plan import MAX_ARMS, MAX_LABEL_LENGTH
+from neyman_cli.live.plan import MAX_ARMS
 from neyman_cli.tables import arms as table_arms
 from neyman_cli.tables.columns import name_key
 from neyman_cli.tables.labels import tidy_label
 from neyman_cli.tables.spellings import MISSING_LABELS
+
+MAX_LABEL_LENGTH = 200
 
 
 def check_arms(arms: Sequence[str]) -> list[str]:

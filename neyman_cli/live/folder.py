@@ -1,205 +1,154 @@
-"""An experiment folder, opened under its lock, and the index that saves reading its files on each call."""
+"""An experiment folder, opened under its lock. A call reads as little of it as it can."""
 
-import json
-import math
 import os
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import locket
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.core.files import ASSIGNMENTS_FILE, OUTCOMES_FILE, PLAN_FILE
-from neyman_cli.core.version import __version__
-from neyman_cli.live.ledger import Ledger, Unit
-from neyman_cli.live.logfile import LogFile
-from neyman_cli.live.plan import read_plan
-from neyman_cli.live.replay import Replay
-from neyman_cli.live.rows import OUTCOMES_HEADER, Assignment, Entry, RowFormat, assignments_header
+from neyman_cli.core.files import ASSIGNMENTS_FILE, OUTCOMES_FILE
+from neyman_cli.live.cells import Cells, Texts
+from neyman_cli.live.disk import locked
+from neyman_cli.live.drawing import lot_columns
+from neyman_cli.live.files import Files
+from neyman_cli.live.index import Index, PeekedEnrolment
+from neyman_cli.live.ledger import Enrolment, Ledger, NotLoadedError
+from neyman_cli.live.logfile import LogFile, Tip
+from neyman_cli.live.plan import seed_check
 
-INDEX_FILE = ".index.sqlite"
-# Older builds of SQLite allow 999 parameters in a statement.
-IDS_PER_QUERY = 900
-ROWS_PER_INSERT = 128
-
-SCHEMA = """
-CREATE TABLE units (
-    id TEXT PRIMARY KEY, position INTEGER, arm INTEGER, batch INTEGER, p_second REAL, outcome REAL, settled INTEGER
-) WITHOUT ROWID;
-CREATE TABLE checkpoint (content TEXT, stamp TEXT);
-"""
-
-
-class Index:
-    """Derived, and safe to delete. Ids are sorted first, so that SQLite's pages are visited one after another."""
-
-    def __init__(self, folder: Path) -> None:
-        self._path = folder.absolute() / INDEX_FILE
-
-    def checkpoint(self) -> tuple[str, str]:
-        if not self._path.exists():  # connecting would create it
-            return "", ""
-        with self._connect() as database:
-            content, stamp = database.execute("SELECT content, stamp FROM checkpoint").fetchone() or ("", "")
-        return str(content), str(stamp)
-
-    def units(self, ids: Sequence[str]) -> dict[str, Unit]:
-        found: dict[str, Unit] = {}
-        ids = sorted(ids)
-        with self._connect() as database:
-            database.execute("BEGIN")  # or each query would lock the file anew
-            for start in range(0, len(ids), IDS_PER_QUERY):
-                some = ids[start : start + IDS_PER_QUERY]
-                rows = database.execute(f"SELECT * FROM units WHERE id IN ({','.join('?' * len(some))})", some)
-                found.update((row[0], Unit._make(row[1:])) for row in rows)
-        return found
-
-    def all_units(self) -> dict[str, Unit]:
-        """In the order of assignment."""
-        with self._connect() as database:
-            return {row[0]: Unit._make(row[1:]) for row in database.execute("SELECT * FROM units ORDER BY position")}
-
-    def save(self, units: Mapping[str, Unit], changed: Iterable[str], content: str, stamp: str) -> None:
-        """Add or replace the changed units and the checkpoint, in one transaction."""
-        ids = sorted(changed)
-        with self._connect() as database, database:
-            for start in range(0, len(ids), ROWS_PER_INSERT):
-                some, cells = ids[start : start + ROWS_PER_INSERT], list[object]()
-                for name in some:
-                    position, arm, batch, p_second, outcome, settled = units[name]
-                    # SQLite stores NaN as NULL. None and bool take several times as long to pass.
-                    cells += name, position, arm, batch, p_second, math.nan if outcome is None else outcome, +settled
-                database.execute(f"REPLACE INTO units VALUES {','.join(['(?,?,?,?,?,?,?)'] * len(some))}", cells)
-            database.execute("DELETE FROM checkpoint")
-            database.execute("INSERT INTO checkpoint VALUES (?,?)", (content, stamp))
-
-    def clear(self) -> None:
-        self._path.unlink(missing_ok=True)
-        self._path.with_name(f"{INDEX_FILE}-journal").unlink(missing_ok=True)
-        with self._connect() as database:
-            database.executescript(f"BEGIN; {SCHEMA} COMMIT;")
-
-    def _connect(self) -> closing[sqlite3.Connection]:
-        return closing(sqlite3.connect(self._path))
-
+if TYPE_CHECKING:
+    from neyman_cli.live.timeline import Timeline
 
 LOCK_FILE = ".lock"
 
 FolderName = str | os.PathLike[str]
+Done = TypeVar("Done")
+
+
+def clock() -> int:
+    return int(time.time())
 
 
 @contextmanager
 def open_folder(name: FolderName, to_write: bool = False) -> Iterator["Folder"]:
     """Wait for other callers, then yield the folder. A read-only one, such as an archive, is read without the lock."""
     try:
-        folder = Folder(Path(name))
-        if to_write and not folder.writable:
-            raise NeymanError(f"Cannot write to {name}: the folder is read-only.")
-        with locket.lock_file(folder.path.resolve() / LOCK_FILE) if folder.writable else nullcontext():
-            yield folder
+        files = Files(Path(name))
+        with locked(files.path / LOCK_FILE) as writable:
+            if to_write and not writable:
+                raise NeymanError(f"Cannot write to {name}: the folder is read-only.")
+            yield Folder(files, writable)
     except OSError as error:
         raise NeymanError(f"Cannot use {error.filename or name}: {error.strerror}.") from None
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path, self.writable = path, os.access(path, os.W_OK)
-        self.plan, self._secret = read_plan(path)
-        self.notes: list[str] = []
-        self._format = RowFormat(self.plan, self._secret)
-        self._assignments = LogFile(path / ASSIGNMENTS_FILE, assignments_header(self.plan))
-        self._outcomes = LogFile(path / OUTCOMES_FILE, OUTCOMES_HEADER)
-        self._index = Index(path)
+    def __init__(self, files: Files, writable: bool) -> None:
+        self.files, self.plan, self._writable = files, files.plan, writable
+        self.seed = seed_check(files.path)
+        self.notes = [self.seed.detail] if self.seed.status == "warn" else []
+        self._index = Index(files.path, files.secret)
         self._indexed = False  # whether the index agrees with the files
-        self._replayed: Ledger | None = None
+        self._inexact: dict[str, int] = {}
 
-    def ledger(self, ids: Sequence[str] | None = None) -> Ledger:
-        """The experiment with at least these units loaded, or all of them. The files are read only if need be."""
-        if self._replayed is None:
-            with suppress(sqlite3.Error, FileNotFoundError):
-                if ledger := self._resume():
-                    if ledger.assigned:
-                        ledger.units = self._index.all_units() if ids is None else self._index.units(ids)
-                    self._indexed = True
-                    return ledger
-            self._indexed = False
-        return self.whole_history()
+    def run(self, call: Callable[[Ledger], Done]) -> Done:
+        """Give the call the units that it asks for, else all units, else the whole timeline. It must write last."""
+        for load in (self._peek, self._load):
+            with suppress(NotLoadedError):
+                return call(self._at_present(load()))
+        return call(self._at_present(self._rebuild()))
 
-    def whole_history(self) -> Ledger:
-        """The experiment as read from its files, which a correction needs."""
-        if self._replayed is None:
-            replay = self.replay()
-            replay.run()
-            self.notes += replay.notes()
-            self._replayed = replay.ledger
-            if self.writable and not self._indexed:
-                self._rebuild_index(replay.ledger)
-        return self._replayed
+    def whole(self) -> Ledger:
+        """With all units."""
+        with suppress(NotLoadedError):
+            return self._at_present(self._load())
+        return self._at_present(self._rebuild())
 
-    def replay(self) -> Replay:
-        return Replay(Ledger(self.plan, self._secret), self._format, self._assignments, self._outcomes)
+    def timeline(self) -> "Timeline":
+        from neyman_cli.live.timeline import Timeline
 
-    def save_assignments(self, ledger: Ledger, rows: Sequence[Assignment]) -> None:
-        """Store rows that have been added to the ledger."""
-        if rows:
-            self._assignments.append(list(map(self._format.assignment_line, rows)), ledger.assigned - len(rows))
-            self._update_index(ledger, (row.unit for row in rows))
+        return Timeline(self.files)
 
-    def save_entries(self, ledger: Ledger, rows: Sequence[Entry]) -> None:
-        if rows:
-            self._outcomes.append(list(map(self._format.entry_line, rows)), ledger.entries - len(rows))
-            self._update_index(ledger, (row.unit for row in rows))
+    def add_assignments(self, ledger: Ledger, cells: Cells) -> None:
+        """Store the rows of units that have been dealt their arms."""
+        keyed = {"units": cells["unit"], **({"clusters": cells[self.plan.cluster]} if self.plan.cluster else {})}
+        self._add(
+            self.files.assignments, ledger, cells | {"entries_seen": ledger.entries, "assigned_at": ledger.now}, keyed
+        )
 
-    def lost_rows(self, ledger: Ledger) -> list[str]:
-        """Rows cut off a file's end leave no gap. Only the index remembers that there were more."""
-        with suppress(sqlite3.Error):
-            content, stamp = self._index.checkpoint()
-            if stamp.partition(" ")[0] == self._secret.check(content):
-                earlier = json.loads(content)["rows"]
-                counts = zip(
-                    (self._assignments, self._outcomes), (ledger.assigned, ledger.entries), earlier, strict=True
-                )
-                return [
-                    f"{file.path} has {now:,} rows, but had {before:,} when it was last used. "
-                    "Unless you meant to go back to an older copy, restore the newer one."
-                    for file, now, before in counts
-                    if now < before
-                ]
-        return []
+    def add_entries(self, ledger: Ledger, cells: Cells) -> None:
+        ledger.entries += len(cells["unit"])
+        self._add(self.files.outcomes, ledger, cells | {"units_assigned": ledger.assigned}, {"entries": cells["unit"]})
 
-    def _resume(self) -> Ledger | None:
-        content, stamp = self._index.checkpoint()
-        if stamp != self._stamp(content):
-            return None
-        stored, ledger = json.loads(content), Ledger(self.plan, self._secret)
-        self._assignments.end, self._outcomes.end = stored["ends"]
-        ledger.resume(stored["ledger"])
+    def _add(self, file: LogFile, ledger: Ledger, cells: Cells, keyed: dict[str, Texts]) -> None:
+        file.append(cells, len(cells["unit"]))
+        self.files.acknowledge()
+        if self._indexed:
+            self._update_index(ledger, keyed)
+
+    def _at_present(self, ledger: Ledger) -> Ledger:
+        ledger.now = max(ledger.now, clock())
         return ledger
 
-    def _stamp(self, content: str) -> str:
-        """Signs the checkpoint, and ties it to this release and to the files as they are now."""
-        stats = [os.stat(self.path / name) for name in (PLAN_FILE, ASSIGNMENTS_FILE, OUTCOMES_FILE)]
-        files = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in stats]
-        return f"{self._secret.check(content)} {__version__} {files}"
+    def _checkpoint(self) -> dict[str, Any]:
+        stored = self._index.resume()
+        self._indexed = stored is not None
+        if stored is None:
+            raise NotLoadedError
+        for file, tip in zip(self.files.logs, stored["tips"], strict=True):
+            file.tip = Tip(*tip)
+        self._inexact = stored["inexact"]
+        return stored["ledger"]
 
-    def _rebuild_index(self, ledger: Ledger) -> None:
-        self.notes += self.lost_rows(ledger)
-        self._assignments.make_durable()
-        self._outcomes.make_durable()
-        with suppress(sqlite3.Error, OSError):
-            self._index.clear()
-            self._indexed = True
-            self._update_index(ledger, ledger.units)
+    def _peek(self) -> Ledger:
+        checkpoint, files = self._checkpoint(), self.files
+        ledger = files.new_ledger(
+            PeekedEnrolment(self.plan, self._index, files.assignments, files.outcomes, self._inexact)
+        )
+        ledger.resume(checkpoint)
+        return ledger
 
-    def _update_index(self, ledger: Ledger, changed: Iterable[str]) -> None:
+    def _load(self) -> Ledger:
+        """The files have not changed since they were last checked, so their columns are taken as they stand."""
+        checkpoint, plan = self._checkpoint(), self.plan
+        if any(self._inexact.values()) or self.files.losses.tip.rows:
+            raise NotLoadedError
+        names = ["unit", *lot_columns(plan), *plan.traits, *(["assigned_at"] if plan.window else [])]
+        units = Enrolment(self.files.assignments.columns(names), plan.measures)
+        entries = self.files.outcomes.columns(["unit", *plan.measures])
+        units.enter(units.first_rows("unit", entries.pop("unit")), entries)
+        ledger = self.files.new_ledger(units)
+        ledger.resume(checkpoint)
+        return ledger
+
+    def _rebuild(self) -> Ledger:
+        from neyman_cli.live.replay import Replay
+
+        timeline = self.timeline()
+        timeline.refuse_losses()
+        replay = Replay(timeline, thorough=False)
+        ledger = replay.run()
+        self.notes += timeline.notes() + replay.notes
+        self._inexact = {ASSIGNMENTS_FILE: replay.last_rounded, OUTCOMES_FILE: timeline.orphans_before}
+        if self._writable and not self._indexed:
+            self.files.assignments.make_durable()
+            self.files.outcomes.make_durable()
+            self.files.acknowledge()
+            cells = ledger.units.cells
+            clusters = cells[self.plan.cluster] if self.plan.cluster else []
+            self._update_index(
+                ledger, {"units": cells["unit"], "clusters": clusters, "entries": timeline.entered_ids}, anew=True
+            )
+        return ledger
+
+    def _update_index(self, ledger: Ledger, keyed: dict[str, Texts], anew: bool = False) -> None:
         """The rows are safe by now, so a failure here, as on a full disk, only leaves the index stale."""
-        if not self._indexed:
-            return
-        ends, rows = [self._assignments.end, self._outcomes.end], [ledger.assigned, ledger.entries]
-        content = json.dumps({"rows": rows, "ends": ends, "ledger": ledger.checkpoint()})
-        try:
-            self._index.save(ledger.units, changed, content, self._stamp(content))
-        except sqlite3.Error:
-            self._indexed = False
+        self._indexed = False
+        with suppress(OSError):
+            for name, texts in keyed.items():
+                self._index.add_keys(name, texts, anew)
+            tips = [file.tip for file in self.files.logs]
+            self._index.save({"tips": tips, "inexact": self._inexact, "ledger": ledger.checkpoint()})
+            self._indexed = True

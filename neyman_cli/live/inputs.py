@@ -1,30 +1,40 @@
-"""Unit ids and outcomes as callers give them."""
+"""Unit ids, their columns and their outcomes, as callers give them."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.live.cells import NEVER
+from neyman_cli.live.plan import LivePlan
 
 MAX_ID_LENGTH = 500
 MAX_OUTCOME = 1e60  # as for a table: the designs sum fourth powers
+MAX_SDS = 1e24  # from a prior, within what the policies can work with
 MISSING = "NA"
 
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?")
+_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE)
+_WHOLE_AS_FLOAT = re.compile(r"^(\d+)\.0+$")
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
-UnitId = str | int
 
-
-def clean_ids(ids: Iterable[UnitId]) -> list[str]:
+def clean_ids(ids: Iterable[Any]) -> list[str]:
     """Ids are text. Only outer spaces, and the way in which Unicode composes an accent, make no difference."""
-    texts = [unicodedata.normalize("NFC", _id_text(unit).strip()) for unit in ids]
-    lengths = list(map(len, texts)) or [1]
-    if min(lengths) == 0 or max(lengths) > MAX_ID_LENGTH or _UNWRITABLE.search("".join(texts)):
-        for text in texts:
-            check_text("A unit id", text, MAX_ID_LENGTH)
+    return clean_texts("A unit id", [_id_text(unit).strip() for unit in ids])
+
+
+def clean_texts(what: str, texts: list[str], blanks: bool = False) -> list[str]:
+    """Of texts that have no outer spaces."""
+    joined = "".join(texts)
+    if not joined.isascii():
+        texts = [unicodedata.normalize("NFC", text) for text in texts]
+    too_long = max(map(len, texts), default=0) > MAX_ID_LENGTH
+    if too_long or not (blanks or all(texts)) or (not joined.isprintable() and _UNWRITABLE.search(joined)):
+        for text in filter(None, texts) if blanks else texts:
+            check_text(what, text, MAX_ID_LENGTH)
     return texts
 
 
@@ -38,11 +48,35 @@ def check_text(what: str, text: str, most: int) -> None:
         raise NeymanError(f"{what} holds a line break, a control character or bytes that are not text: {text!a}.")
 
 
-def clean_outcome(outcome: float | str) -> float | None:
-    """None for the word that marks an outcome as missing for good."""
+def clean_trait(plan: LivePlan, name: str, cells: list[str]) -> list[str]:
+    """A unit needs its block and its cluster, but may lack other columns. The label 7.0 is 7, as tools mix them."""
+    if any(cell.endswith(".0") for cell in set(cells)):
+        cells = [_WHOLE_AS_FLOAT.sub(r"\1", cell) for cell in cells]
+    return clean_texts(f"The value of '{name}'", cells, blanks=name not in (*plan.block, plan.cluster))
+
+
+def set_traits(plan: LivePlan, given: Mapping[str, Any], count: int) -> dict[str, list[str]]:
+    """The columns of `--set`, for so many units."""
+    if unknown := [name for name in given if name not in plan.traits]:
+        known = f"It keeps only {listing(plan.traits)}" if plan.traits else "It keeps none"
+        raise NeymanError(f"The experiment has no column '{unknown[0]}' for --set. {known}.")
+    traits = {}
+    for name, value in given.items():
+        cell = "" if value is None or value != value else str(value).strip()
+        blank = name not in (*plan.block, plan.cluster) and cell == MISSING
+        traits[name] = clean_trait(plan, name, ["" if blank else cell]) * count
+    return traits
+
+
+def as_number(text: str) -> float | None:
+    """None unless it is a plain number within the limit."""
+    return float(text) if _NUMBER.fullmatch(text) and abs(float(text)) <= MAX_OUTCOME else None
+
+
+def clean_outcome(outcome: Any) -> float:
     text = str(outcome).strip().replace("\N{MINUS SIGN}", "-").lower()
     if text == MISSING.lower():
-        return None
+        return NEVER
     value = float(text) if _NUMBER.fullmatch(text) else _WORDS.get(text, math.nan)
     if math.isnan(value):
         raise NeymanError(
@@ -51,10 +85,23 @@ def clean_outcome(outcome: float | str) -> float | None:
         )
     if abs(value) > MAX_OUTCOME:
         raise NeymanError(f"The outcome {outcome} is beyond the limit of {MAX_OUTCOME:g}. Use a larger unit.")
-    return value
+    return value + 0.0  # which turns -0.0, that no spreadsheet keeps, into 0.0
 
 
-def _id_text(unit: UnitId) -> str:
+def check_usable(plan: LivePlan, values: Sequence[float]) -> None:
+    """Refuse a first outcome with which the policy could not open another batch."""
+    for value in set(values) if plan.binary or plan.prior else ():
+        if plan.binary and value < NEVER and value not in (0, 1):
+            raise NeymanError(
+                f"The policy {plan.policy} takes only outcomes of 0 and 1, not {value:g}. Nothing was stored."
+            )
+        if plan.prior and value < NEVER and abs(value - plan.prior[0][0]) > MAX_SDS * max(arm[2] for arm in plan.prior):
+            raise NeymanError(
+                f"The outcome {value:g} is far beyond what --beliefs allows. Check its unit. Nothing was stored."
+            )
+
+
+def _id_text(unit: Any) -> str:
     if isinstance(unit, str):
         return unit
     if hasattr(unit, "__index__"):

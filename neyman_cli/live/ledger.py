@@ -1,139 +1,162 @@
-"""The experiment in memory. Commands and the replay change it through the same two methods."""
+"""The experiment in memory: its units, whose outcomes have had time to come, and what a design has learnt of them."""
 
+from array import array
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from neyman_cli.designs.problem import Problem
 from neyman_cli.designs.registry import configure_design, parse_design
-from neyman_cli.live.plan import Plan, Secret
-from neyman_cli.live.rows import Assignment, Entry, Shares
+from neyman_cli.live.cells import NEVER, PENDING, Cells, Texts
+from neyman_cli.live.plan import LivePlan, Shares
+from neyman_cli.live.secret import Secret
 
-# A correction replays the outcomes since the last snapshot before it.
-SNAPSHOT_EVERY = 256
-
-Lesson = tuple[int, bool, float | None, float]  # units assigned by then, treated, outcome, probability of treatment
-
-
-class Learner:
-    """A two-arm design, fed the outcomes in the order in which they were recorded."""
-
-    def __init__(self, design: str, units: int) -> None:
-        configured = configure_design(parse_design(design), Problem(units))
-        self._rule, self._settings = configured.rule, configured.settings
-        self._state = self._rule.init()
-        self._lessons: list[Lesson] = []
-        self._slots: dict[str, int] = {}
-        self._snapshots: list[Any] = []
-        self._done = 0
-
-    def resume(self, state: Sequence[float]) -> None:
-        """Start from a stored state. The outcomes behind it cannot be revised."""
-        self._state = self._state._make(state)
-
-    def learn(self, unit: str, lesson: Lesson) -> None:
-        self._slots[unit] = len(self._lessons)
-        self._lessons.append(lesson)
-
-    def revise(self, unit: str, outcome: float | None) -> None:
-        """From now on, act as if this had been the unit's outcome all along."""
-        slot = self._slots[unit]
-        t, treated, _, p = self._lessons[slot]
-        self._lessons[slot] = t, treated, outcome, p
-        if slot < self._done:
-            snapshot = slot // SNAPSHOT_EVERY
-            self._state, self._done = self._snapshots[snapshot], snapshot * SNAPSHOT_EVERY
-            del self._snapshots[snapshot:]
-
-    def state(self) -> tuple[float, ...]:
-        while self._done < len(self._lessons):
-            if self._done % SNAPSHOT_EVERY == 0:
-                self._snapshots.append(self._state)
-            t, treated, outcome, p = self._lessons[self._done]
-            if outcome is not None:
-                self._state = self._rule.update(self._state, self._settings, t, treated, outcome, p)
-            self._done += 1
-        return self._state
-
-    def probabilities(self, position: int) -> tuple[float, float]:
-        state = self._state if self._done == len(self._lessons) else self.state()
-        p = self._rule.probability(state, self._settings, position)
-        return 1.0 - p, p
+# A changed outcome makes a design learn all outcomes again. Over a folder's life it may go through this many,
+# which keeps an audit linear. Past that, a change takes effect once more units have been assigned.
+FREE_RELEARNING = 100_000
+RELEARNING_PER_UNIT = 2
 
 
-class Unit(NamedTuple):
-    position: int
-    arm: int
-    batch: int
-    p_second: float  # the probability of arm 1: with a two-arm design, of treatment
-    outcome: float | None = None
-    settled: bool = False  # it has its outcome, or is known never to get one
+class NotLoadedError(Exception):
+    """The call needs more of the experiment than has been read. `Folder.run` reads more, and starts it again."""
+
+
+class Enrolment:
+    """By position, from 0. Each mapping's columns can be indexed; `whole` gives ones that can be sliced too."""
+
+    def __init__(self, cells: Cells, measures: Sequence[str]) -> None:
+        self.cells = cells  # of assignments.csv
+        self.values: Cells = {name: array("d", [PENDING]) * len(cells["arm"]) for name in measures}
+
+    def whole(self) -> "Enrolment":
+        return self
+
+    def enter(self, positions: Sequence[int], cells: Cells) -> None:
+        """Take rows of outcomes. A pending cell changes nothing."""
+        for measure, values in self.values.items():
+            for position, value in zip(positions, cells[measure], strict=True):
+                if value == value:
+                    values[position] = value
+
+    def first_rows(self, column: str, wanted: Texts) -> Sequence[int]:
+        """Where each text first stands in the column, or -1."""
+        texts = self.cells[column]
+        if isinstance(texts, list) and isinstance(wanted, list):
+            rows = dict(zip(reversed(texts), range(len(texts) - 1, -1, -1), strict=True))
+            return [rows.get(text, -1) for text in wanted] if rows else [-1] * len(wanted)
+        from neyman_cli.live import large
+
+        return large.first_rows(wanted, texts)
 
 
 class Ledger:
-    def __init__(self, plan: Plan, secret: Secret) -> None:
-        self.plan, self.secret = plan, secret
-        self.units: dict[str, Unit] = {}  # all of them, or only those that a call has asked the index for
-        self.assigned = 0
-        self.entries = 0
-        self.splits: list[Shares] = []  # of each batch that has been opened
-        self.batch_end = 0  # the position that fills the open batch
-        self.batch_outcomes = 0  # recorded for the open batch
-        self._learner = Learner(plan.design, plan.units) if plan.design else None
+    SAVED = ("assigned", "entries", "rosters", "drawn_alone", "now", "batch", "batch_end", "split", "strata", "numeric")
 
-    @property
-    def opens_batch(self) -> bool:
-        """Whether the next unit is the first of a batch."""
-        return self.assigned == self.batch_end and bool(self.plan.batch_sizes)
+    def __init__(self, plan: LivePlan, secret: Secret, units: Enrolment, learner: "Learner | None") -> None:
+        self.plan, self.secret, self.units, self.learner = plan, secret, units, learner
+        self.assigned = self.entries = self.rosters = self.drawn_alone = 0
+        self.now = 0  # in seconds; it never goes back
+        self.batch = 0  # the open one, from 1
+        self.batch_end = 0  # the number of units that fills it
+        self.split: Sequence[float] = ()  # of the open batch, once its first arm has been drawn
+        self.strata: dict[str, Any] = {}  # what drawing one at a time remembers; it reveals no future arm
+        self.numeric: dict[str, bool] = {}  # whether a balanced column has held numbers or labels
+        self.changed_from = 0  # the first position whose outcome has changed since a batch's split was last solved
+        self._due = dict.fromkeys(plan.measures, 0)
 
-    @property
-    def next_batch(self) -> int:
-        return len(self.splits) + self.opens_batch if self.plan.batch_sizes else 0
+    def due(self, measure: str, known: int = 0) -> int:
+        """How many of the earliest units have had time to show this outcome. At least `known` have.
 
-    def next_probabilities(self) -> Shares:
-        """At the start of a batch, a policy needs all units loaded."""
-        if self.assigned < self.batch_end:
-            return self.splits[-1]
-        if self._learner:
-            return self._learner.probabilities(self.assigned + 1)
-        if self.plan.split:
-            return self.plan.split
-        from neyman_cli.live.batches import solve_split
+        Conversions come in before non-conversions, so the outcomes of later units are no fair sample yet.
+        """
+        due, stop = max(self._due[measure], known), self.assigned
+        if self.plan.window:
+            times, latest = self.units.cells["assigned_at"], self.now - self.plan.window
+            while due < stop and times[due] <= latest:
+                due += 1
+        else:
+            values = self.units.values[measure]
+            while due < stop and values[due] == values[due]:
+                due += 1
+        self._due[measure] = due
+        return due
 
-        units = [(unit.arm, unit.batch, unit.outcome) for unit in self.units.values()]
-        return solve_split(self.plan, units, self.next_batch, self.secret)
+    def still_pending(self, position: int, folder: str) -> str:
+        """The end of a sentence on the earliest unit without an outcome."""
+        return (
+            f"the earlier unit '{self.units.cells['unit'][position]}' is still pending. If the pending outcomes will "
+            f"never come, run `neyman record {folder} --rest-missing`."
+        )
 
-    def p_drawn(self, unit: Unit) -> float:
-        if shares := self.splits[unit.batch - 1] if unit.batch else self.plan.split:
-            return shares[unit.arm]
-        return unit.p_second if unit.arm else 1.0 - unit.p_second
+    def informing(self) -> int:
+        """How many of the earliest units the rule may learn from. Format 1 learns from all that are recorded."""
+        return self.due(self.plan.measures[0]) if self.plan.format > 1 else self.assigned
 
-    def add_assignment(self, row: Assignment) -> None:
-        position, unit, arm, _, batch, probabilities = row
-        if batch > len(self.splits):
-            self.splits.append(probabilities)
-            self.batch_end += self.plan.batch_size(batch)
-            self.batch_outcomes = 0
-        self.units[unit] = Unit(position, arm, batch, probabilities[1])
-        self.assigned = position
+    def add_entries(self, positions: Sequence[int], cells: Cells) -> None:
+        if self.learner:
+            self.learner.hear(self, positions, cells[self.plan.measures[0]])
+        self.units.enter(positions, cells)
+        self.changed_from = min(self.changed_from, min(positions, default=self.changed_from))
 
-    def add_entry(self, row: Entry) -> None:
-        position, arm, batch, p_second, earlier, _ = self.units[row.unit]
-        self.units[row.unit] = Unit(position, arm, batch, p_second, row.outcome, True)
-        self.entries += 1
-        if batch == len(self.splits):
-            self.batch_outcomes += (row.outcome is not None) - (earlier is not None)
-        if self._learner and earlier is not None:
-            self._learner.revise(row.unit, row.outcome)
-        elif self._learner and row.outcome is not None:
-            self._learner.learn(row.unit, (self.assigned, arm == 1, row.outcome, p_second))
+    def checkpoint(self) -> dict[str, Any]:
+        """All but the units, as JSON can hold it."""
+        learnt = self.learner.checkpoint() if self.learner else None
+        return {name: getattr(self, name) for name in self.SAVED} | {"learnt": learnt}
+
+    def resume(self, checkpoint: dict[str, Any]) -> None:
+        vars(self).update({name: checkpoint[name] for name in self.SAVED})
+        if self.learner:
+            self.learner.resume(checkpoint["learnt"])
+
+
+class Learner:
+    """A two-arm design. It learns when it is asked for a split, from the units in the order of their assignment."""
+
+    def __init__(self, plan: LivePlan) -> None:
+        assert plan.design
+        design = configure_design(parse_design(plan.design), Problem(plan.units))
+        self._rule, self._settings, self._state = design.rule, design.settings, design.rule.init()
+        self._learned = self._relearned = 0
+        self._outdated = False
+
+    def hear(self, ledger: Ledger, positions: Sequence[int], values: Sequence[float]) -> None:
+        """Of outcomes that are about to be entered."""
+        if min(positions, default=self._learned) < self._learned:
+            rows = zip(positions, values, strict=True)
+            self._outdated |= any(position < self._learned and value == value for position, value in rows)
+
+    def shares(self, ledger: Ledger, position: int) -> Shares:
+        """For the unit at this position, counted from 1."""
+        self._catch_up(ledger)
+        p = self._rule.probability(self._state, self._settings, position)
+        return 1.0 - p, p
 
     def checkpoint(self) -> list[Any]:
-        """All but the units, as JSON can hold it."""
-        state = self._learner.state() if self._learner else ()
-        return [self.assigned, self.entries, self.batch_end, self.batch_outcomes, self.splits, state]
+        return [self._state, self._learned, self._relearned, self._outdated]
 
     def resume(self, checkpoint: list[Any]) -> None:
-        self.assigned, self.entries, self.batch_end, self.batch_outcomes, splits, state = checkpoint
-        self.splits = [tuple(split) for split in splits]
-        if self._learner:
-            self._learner.resume(state)
+        state, self._learned, self._relearned, self._outdated = checkpoint
+        self._state = self._state._make(state)
+
+    def _catch_up(self, ledger: Ledger) -> None:
+        plan, measure = ledger.plan, ledger.plan.measures[0]
+        due = ledger.due(measure, self._learned)
+        if (
+            self._outdated
+            and self._relearned + self._learned <= FREE_RELEARNING + RELEARNING_PER_UNIT * ledger.assigned
+        ):
+            self._relearned += self._learned
+            self._state, self._learned, self._outdated = self._rule.init(), 0, False
+        if self._learned == due:
+            return
+        arm, p, values = (
+            ledger.units.cells["arm"],
+            ledger.units.cells[f"p_{plan.arms[1]}"],
+            ledger.units.values[measure],
+        )
+        silence = NEVER if (default := plan.default(measure)) is None else default
+        state, settings, update = self._state, self._settings, self._rule.update
+        for position in range(self._learned, due):
+            value = values[position]
+            if (outcome := value if value == value else silence) != NEVER:
+                state = update(state, settings, position + 1, arm[position] == 1, outcome, p[position])
+        self._state, self._learned = state, due

@@ -1,160 +1,272 @@
-"""An append-only CSV file with one row on each line. An append reaches the disk, and counts whole or not at all."""
+"""An append-only CSV file with one row on each line. An append reaches the disk, and counts whole or not at all.
+
+An append's last row holds a signature of all its lines, and of the append before it. Rows after the last signature are
+from a call that was cut off. The other rows hold a short checksum, whose only use is to point at an edited line.
+"""
 
 import csv
+import io
 import os
-import re
-from collections.abc import Iterator, Sequence
+from array import array
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from hashlib import blake2b
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
+from zlib import crc32
 
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.live.plan import CHECK_LENGTH, DamageError
+from neyman_cli.live.cells import CHECKSUM, CHECKSUM_LENGTH, TEXT, Cells, Layout, header_line, spell_rows
+from neyman_cli.live.disk import sync, write_all
+from neyman_cli.live.plan import DamageError
+from neyman_cli.live.secret import CHECK_LENGTH, Secret, spell_check
 
 MAX_LINE_BYTES = 2**20
+LARGE_BYTES = 2**21  # from here on, Arrow is worth its import
+CHUNK_BYTES = 2**22
+CHUNK_CELLS = 100_000
 SAVE_AGAIN = "Save it as UTF-8 CSV with commas between the cells"
 
-Cells = list[str]
+
+class Tip(NamedTuple):
+    """Where the rows that count end."""
+
+    rows: int = 0
+    end: int = 0  # in bytes
+    check: str = ""
 
 
-def quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell
-
-
-def as_line(cells: Sequence[str]) -> str:
-    return ",".join(map(quoted, cells)) + "\n"
+class Rows(NamedTuple):
+    cells: Cells
+    ends: array  # of each row, in bytes
+    stops: array  # the row count after each append
+    checks: list[str]  # of each append
 
 
 class LogFile:
-    def __init__(self, path: Path, header: Cells) -> None:
-        self.path, self.header = path, header
-        self.end = 0  # bytes that hold acknowledged rows; anything after them is from a call that was cut off
-        # While several rows are being appended, this file holds the row counts before and after.
-        self._intent = path.with_name(f".{path.name}.appending")
-
-    def rows(self) -> Iterator[tuple[int, Cells]]:
-        """The line number and cells of each row, without those that an interrupted call left behind."""
-        if not self.path.is_file():
-            raise DamageError(self.path, None, "the file is missing", "Put it back")
-        before, after = self._read_intent()
-        last = before if after and sum(1 for _ in self._whole_rows()) < after else None
-        for count, row in enumerate(self._whole_rows()):
-            if count == last:
-                return
-            yield row
+    def __init__(self, path: Path, layout: Layout, secret: Secret) -> None:
+        self.path, self.layout, self.secret, self.tip = path, layout, secret, Tip()
 
     @property
     def leftover(self) -> int:
-        """Bytes after the last acknowledged row, once `rows` has run to its end."""
-        return self.path.stat().st_size - self.end
+        """Bytes after the tip."""
+        return self.path.stat().st_size - self.tip.end
 
-    def append(self, rows: Sequence[str], before: int) -> None:
-        """Put these lines on disk after the `before` rows that are there. A failure leaves the file as it was."""
+    def read(self, acknowledged: int = 0) -> Rows:
+        """Every row that counts, unverified. This finds the tip."""
+        cells, ends, stops, checks = self._read([*self.layout, "check"])
+        count = self._counted(stops, acknowledged)
+        appends = bisect_left(stops, count + 1)
+        if count < len(ends):
+            cells = {name: column[:count] for name, column in cells.items()}
+        self.tip = Tip(count, ends[count - 1], checks[appends - 1]) if count else Tip(end=self.tip.end)
+        return Rows(cells, ends, stops[:appends], checks[:appends])
+
+    def columns(self, names: Collection[str]) -> Cells:
+        """Of a file that is known to be sound up to its tip."""
+        return self._read(names, self.tip.end).cells
+
+    def row(self, index: int) -> dict[str, Any]:
+        """One row of such a file, found by bisection."""
+        with self.path.open("rb") as file:
+
+            def row_after(offset: int) -> list[str]:
+                file.seek(offset)
+                file.readline()
+                while file.tell() < self.tip.end and (line := file.readline()):
+                    if any(cells := self._split(line, file.tell())):
+                        return cells
+                return [str(self.tip.rows + 1)]
+
+            cells = row_after(bisect_left(range(self.tip.end), index + 1, key=lambda at: int(row_after(at)[0])))
+        return {name: kind.read(cell) for (name, kind), cell in zip(self.layout.items(), cells, strict=False)}
+
+    def unsigned(self, rows: Rows) -> list[int]:
+        """The appends whose signature fails, however a spreadsheet has quoted the cells and spelled the numbers."""
+        failed = []
+        with self.path.open("rb") as file:
+            at = len(file.readline())
+            for append, (stop, check) in enumerate(zip(rows.stops, rows.checks, strict=True)):
+                signer, left = self._signer(rows.checks[append - 1] if append else ""), rows.ends[stop - 1] - at
+                at += left
+                while left > 2 * CHUNK_BYTES:
+                    signer.update(file.read(CHUNK_BYTES))
+                    left -= CHUNK_BYTES
+                signer.update(file.read(left).rpartition(b",")[0])
+                if spell_check(signer) != check and not self.signs(rows, append, rows.cells):
+                    failed.append(append)
+        return failed
+
+    def signs(self, rows: Rows, append: int, cells: Cells) -> bool:
+        """Whether the append's signature is that of these cells."""
+        start, previous = (rows.stops[append - 1], rows.checks[append - 1]) if append else (0, "")
+        *_, last = (part[-1 - CHECK_LENGTH : -1] for part in self._lines(cells, start, rows.stops[append], previous))
+        return last == rows.checks[append].encode()
+
+    def edited_row(self, rows: Rows, append: int) -> int:
+        """The first row of an append that fails its checksum, or else the last, which holds the signature."""
+        start, last = rows.stops[append - 1] if append else 0, rows.stops[append] - 1
+        bodies = (body for part in self._chunks(start, last) for body in spell_rows(self.layout, rows.cells, *part))
+        with self.path.open("rb") as file:
+            for row, body in enumerate(bodies, start):
+                file.readline() if not row else file.seek(rows.ends[row - 1])
+                if (CHECKSUM % (crc32(body) & 0xFFFF))[1:-1] not in file.read(rows.ends[row] - file.tell())[-9:]:
+                    return row
+        return last
+
+    def damage(self, end: int, cause: str, way_out: str = "Undo the edit") -> DamageError:
+        """For the line that ends at this byte."""
+        with self.path.open("rb") as file:
+            parts = (file.read(min(CHUNK_BYTES, end - 1 - at)) for at in range(0, end - 1, CHUNK_BYTES))
+            return DamageError(self.path, 1 + sum(part.count(b"\n") for part in parts), cause, way_out)
+
+    def append(self, cells: Cells, count: int) -> None:
+        """Number these rows, and put them on disk. A failure leaves the file as it was."""
+        rows, end, previous = self.tip
+        numbered = {next(iter(self.layout)): range(rows + 1, rows + count + 1), **cells}
         try:
             with self.path.open("r+b", buffering=0) as file:
-                self._drop_leftover(file)
-                if len(rows) > 1:
-                    create_file(self._intent, f"{before} {before + len(rows)}\n")
-                self._write(file, "".join(rows).encode())
+                self._begin(file, count)
+                file.seek(end - 1)
+                try:
+                    write_all(file, b"" if file.read(1) == b"\n" else b"\n")
+                    for part in self._lines(numbered, 0, count, previous):
+                        write_all(file, part)
+                    sync(file)
+                except OSError:
+                    file.truncate(end)
+                    raise
+                self.tip = Tip(rows + count, file.tell(), part[-1 - CHECK_LENGTH : -1].decode())
         except OSError as error:
             raise NeymanError(f"Cannot write {self.path}: {error.strerror}. Nothing was added; try again.") from None
-        self._intent.unlink(missing_ok=True)
 
     def make_durable(self) -> None:
         """A caller that was killed may have left whole rows that are not on disk yet."""
         with suppress(PermissionError), self.path.open("r+b") as file:
             sync(file)
 
-    def _drop_leftover(self, file: IO[bytes]) -> None:
-        if self.leftover or self._intent.exists():
-            file.truncate(self.end)
+    def _counted(self, stops: array, acknowledged: int) -> int:
+        return stops[-1] if stops else 0
+
+    def _signer(self, previous: str) -> blake2b:
+        return self.secret.signer(previous)
+
+    def _chunks(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        return pairwise([*range(start, stop, CHUNK_CELLS // len(self.layout) + 1), stop])
+
+    def _lines(self, cells: Cells, start: int, stop: int, previous: str) -> Iterator[bytes]:
+        signer = self._signer(previous)
+        for first, last in self._chunks(start, stop):
+            bodies = spell_rows(self.layout, cells, first, last)
+            closing = bodies.pop() if last == stop else b""
+            sums = map((0xFFFF).__and__, map(crc32, bodies))
+            lines = (b"%b" + CHECKSUM) * len(bodies) % tuple(chain.from_iterable(zip(bodies, sums, strict=True)))
+            signer.update(lines + closing)
+            yield lines + closing + b",%b\n" % spell_check(signer).encode() if closing else lines
+
+    def _begin(self, file: IO[bytes], count: int) -> None:
+        """Make room after the tip. Whole lines are kept aside, since they may be more than they seem."""
+        if self.leftover:
+            file.seek(self.tip.end)
+            if b"\n" in (rest := file.read()).strip(b"\r\n,"):
+                with self.path.with_suffix(".unfinished.txt").open("ab") as aside:
+                    aside.write(rest + b"\n")
+                    sync(aside)
+            file.truncate(self.tip.end)
             sync(file)
-            self._intent.unlink(missing_ok=True)
-            sync_folder(self.path.parent)
 
-    def _write(self, file: IO[bytes], content: bytes) -> None:
-        file.seek(self.end - 1)
-        rest = memoryview(content if file.read(1) == b"\n" else b"\n" + content)
-        try:
-            while rest:
-                rest = rest[os.write(file.fileno(), rest) :]
-            sync(file)
-        except OSError:
-            file.truncate(self.end)
-            raise
-        self.end = self.path.stat().st_size
-
-    def _read_intent(self) -> tuple[int, int]:
-        text = self._intent.read_bytes() if self._intent.exists() else b""
-        counts = re.fullmatch(rb"(\d{1,18}) (\d{1,18})\n", text)
-        return (int(counts[1]), int(counts[2])) if counts else (0, 0)  # if it is torn, no row was written yet
-
-    def _whole_rows(self) -> Iterator[tuple[int, Cells]]:
-        """`end` moves past a row when the next one is asked for."""
+    def _read(self, names: Collection[str], size: int | None = None) -> Rows:
+        """The rows' ends and signatures come only with the check column."""
+        if not self.path.is_file():
+            raise DamageError(self.path, None, "the file is missing", "Put it back")
+        kinds = {name: self.layout[name] for name in names if name != "check"}
+        whole = Rows(
+            {name: array(k.typecode) if k.typecode else [] for name, k in kinds.items()}, array("q"), array("q"), []
+        )
         with self.path.open("rb") as file:
             self._check_header(file.readline(MAX_LINE_BYTES))
-            self.end = file.tell()
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), start=2):
-                if not line.endswith(b"\n") and self._is_torn(number, line):
-                    return
-                cells = self._split(number, line)
-                if any(cells):
-                    if len(cells) != len(self.header):
-                        raise DamageError(self.path, number, f"it has {len(cells)} cells, not {len(self.header)}")
-                    yield number, cells
-                self.end += len(line)
+            if size is None:
+                size, self.tip = os.fstat(file.fileno()).st_size, Tip(end=file.tell())
+            while lines := file.read(min(CHUNK_BYTES, size - (offset := file.tell()))):
+                lines += file.readline(min(MAX_LINE_BYTES, size - file.tell()))
+                parse = self._parse_quickly if size > LARGE_BYTES else self._parse
+                part = parse(lines, offset, names)
+                whole.stops.extend(len(whole.ends) + stop for stop in part.stops)
+                whole.ends.extend(part.ends)
+                whole.checks.extend(part.checks)
+                for name, kind in kinds.items():
+                    whole.cells[name].extend(part.cells[name] if kind.typecode else [part.cells[name]])
+        for name in (name for name, kind in kinds.items() if kind is TEXT):
+            if size > LARGE_BYTES:
+                from neyman_cli.live import large
 
-    def _is_torn(self, number: int, line: bytes) -> bool:
-        """Editors drop the last line end too, so a row that still has its whole check is not torn."""
-        if len(line) == MAX_LINE_BYTES:
-            raise DamageError(self.path, number, "the line is far too long")
-        cells = self._split(number, line.decode(errors="replace").encode().partition(b"\0")[0], strict=False)
-        missing = len(self.header) - len(cells)
+                whole.cells[name] = large.as_arrow(*whole.cells[name])
+            else:
+                whole.cells[name] = [*chain.from_iterable(whole.cells[name])]
+        return whole
+
+    def _parse_quickly(self, lines: bytes, offset: int, names: Collection[str]) -> Rows:
+        """Arrow takes only plain rows. `_parse` reads the others, or names their fault."""
+        from neyman_cli.live import large
+
+        with suppress(ValueError, KeyError, OverflowError):
+            cells = large.parse(lines, self.layout, names)
+            if "check" not in cells:
+                return Rows(cells, array("q"), array("q"), [])
+            ends = large.line_ends(lines, offset)
+            if len(ends) == len(cells["check"]):
+                rows, checks = large.signatures(cells["check"])
+                return Rows(cells, ends, array("q", [row + 1 for row in rows]), checks)
+        return self._parse(lines, offset, names)
+
+    def _parse(self, lines: bytes, offset: int, names: Collection[str]) -> Rows:
+        rows, ends, width = [], array("q"), len(self.layout) + 1
+        for line in io.BytesIO(lines):
+            offset += len(line)
+            if not line.endswith(b"\n") and self._is_torn(line, offset):
+                break
+            if any(row := self._split(line, offset)):
+                if len(row) != width:
+                    raise self.damage(offset, f"it has {len(row)} cells, not {width}")
+                rows.append(row)
+                ends.append(offset)
+        cells: Cells = {}
+        for index, (name, kind) in enumerate(self.layout.items()):
+            if name in names:
+                cells[name] = column = array(kind.typecode) if kind.typecode else []
+                try:
+                    for row in rows:
+                        column.append(kind.read(row[index]))
+                except (ValueError, KeyError, OverflowError):
+                    raise self.damage(ends[len(column)], f"'{row[index][:80]}' is not {kind.meaning}") from None
+        stops = array("q", [stop for stop, row in enumerate(rows, 1) if len(row[-1]) != CHECKSUM_LENGTH])
+        return Rows(cells, ends, stops, [rows[stop - 1][-1] for stop in stops])
+
+    def _is_torn(self, line: bytes, end: int) -> bool:
+        """Editors drop the last line end too, so a row that still has its whole signature is not torn."""
+        if len(line) >= MAX_LINE_BYTES and line.strip(b"\0"):
+            raise self.damage(end, "the line is far too long")
+        cells = self._split(line.decode(errors="replace").encode().partition(b"\0")[0], end, strict=False)
+        missing = len(self.layout) + 1 - len(cells)
         return missing > 0 or (missing == 0 and len(cells[-1]) < CHECK_LENGTH) or line.endswith(b"\0")
 
-    def _split(self, number: int, line: bytes, strict: bool = True) -> Cells:
+    def _split(self, line: bytes, end: int, strict: bool = True) -> list[str]:
         try:
             text = line.decode().rstrip("\r\n")
             return next(csv.reader([text], strict=strict)) if '"' in text else text.split(",")
         except UnicodeDecodeError:
-            raise DamageError(self.path, number, "it is not UTF-8 text", SAVE_AGAIN) from None
+            raise self.damage(end, "it is not UTF-8 text", SAVE_AGAIN) from None
         except csv.Error as error:
-            raise DamageError(self.path, number, f"it is not a CSV row ({error})") from None
+            raise self.damage(end, f"it is not a CSV row ({error})") from None
 
     def _check_header(self, line: bytes) -> None:
-        cells = self._split(1, line.removeprefix(b"\xef\xbb\xbf"), strict=False)
-        if cells == self.header:
+        if list(map(TEXT.read, self._split(line.removeprefix(b"\xef\xbb\xbf"), 1, False))) == [*self.layout, "check"]:
             return
         for mark, name in {";": "semicolons", "\t": "tabs"}.items():
-            if mark.join(self.header[:2]).encode() in line.replace(b'"', b""):
-                raise DamageError(self.path, 1, f"it has been saved with {name}, as spreadsheets do", SAVE_AGAIN)
+            if mark.join([*self.layout][:2]).encode() in line.replace(b'"', b""):
+                raise self.damage(1, f"it has been saved with {name}, as spreadsheets do", SAVE_AGAIN)
         if b"\r" in line.rstrip():
-            raise DamageError(self.path, 1, "it has been saved with old Mac line ends", SAVE_AGAIN)
-        raise DamageError(self.path, 1, f"the header should be {as_line(self.header).strip()[:200]}")
-
-
-def sync(file: IO[bytes]) -> None:
-    file.flush()
-    os.fsync(file.fileno())
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the creation or removal of a file last. Windows cannot open a folder, and needs no such step."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def create_file(path: Path, text: str, mode: int = 0o666) -> None:
-    """Write a file that must not exist yet. It has its permissions from the first byte on."""
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        try:
-            file.write(text.encode())
-            sync(file)
-        except OSError:
-            path.unlink()
-            raise
-    sync_folder(path.parent)
+            raise self.damage(1, "it has been saved with old Mac line ends", SAVE_AGAIN)
+        raise self.damage(1, f"the header should be {header_line(self.layout).strip()[:200]}")

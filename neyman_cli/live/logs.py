@@ -1,15 +1,27 @@
-"""The experiment as a log: for `analyze`, `status` and `export`."""
+"""The experiment as a log, with the design that its plan declares: for `analyze`, `status` and `export`."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.core.errors import NeymanError
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.core.outcomes import Outcome, parse_outcome
+from neyman_cli.core.specs import split_list
+from neyman_cli.live.batches import outcomes_of
+from neyman_cli.live.cells import NEVER
+from neyman_cli.live.drawing import Dealer, lot_columns
 from neyman_cli.live.folder import FolderName, open_folder
-from neyman_cli.live.ledger import Ledger
+from neyman_cli.live.ledger import Enrolment, Ledger
+from neyman_cli.live.replay import overwrite_lots
+from neyman_cli.live.secret import Secret
+from neyman_cli.live.timeline import Timeline
+from neyman_cli.live.traits import groups_of, labels_of, typed_traits
 from neyman_cli.model.data import Labels, Log
-from neyman_cli.tables.buffers import arrow_texts
+from neyman_cli.tables.arms import control_first, given_control
 
 
 class AnalysisInput(NamedTuple):
@@ -21,54 +33,137 @@ class AnalysisInput(NamedTuple):
     reason: str  # a note on why it is not complete
 
 
-def analysis_input(folder: FolderName) -> AnalysisInput:
-    ledger, log = load(folder)
+def analysis_input(
+    folder: FolderName,
+    control: str | None = None,
+    outcomes: Sequence[str] = (),
+    covariates: Sequence[str] = (),
+    by: Sequence[str] = (),
+) -> AnalysisInput:
+    """The lists are as `analyze` takes them. `outcomes` replaces those of the plan."""
+    with open_folder(folder) as opened:
+        ledger = opened.whole()
+    plan, reason = ledger.plan, why_incomplete(ledger)
     if not ledger.assigned:
         raise NeymanError(f"{folder} has no units yet. Add them with `neyman assign`.")
-    plan, reason = ledger.plan, why_incomplete(ledger)
+    asked = [parse_outcome(each) for text in outcomes for each in split_list(text, whole=plan.measures)]
+    log = log_of(ledger, str(folder), asked, control)
+    if not len(log.arm):
+        raise NeymanError(" ".join([f"No outcome of {folder} can be analysed yet.", *held_back(ledger, folder)]))
+    log = replace(
+        log,
+        notes=opened.notes + held_back(ledger, folder),
+        covariates=_stored(ledger, covariates, "--covariates", len(log.arm)),
+        by={name: labels_of(ledger.units.cells[name][: len(log.arm)]) for name in _stored(ledger, by, "--by", 0)},
+    )
     return AnalysisInput(log, plan.units, len(plan.batch_sizes) or None, plan.minimize, not reason, reason)
 
 
-def load(folder: FolderName) -> tuple[Ledger, Log]:
-    with open_folder(folder) as opened:
-        ledger = opened.ledger()
-    units = ledger.units.values()
-    arm = np.array([unit.arm for unit in units], dtype=np.int32)
-    batch = np.array([unit.batch - 1 for unit in units], dtype=np.int32)
-    probabilities = _probabilities(ledger, batch)
-    batch_names = tuple(str(number + 1) for number in range(len(ledger.splits)))
-    log = Log(
-        source=str(folder),
-        notes=opened.notes,
-        columns={"control": ledger.plan.arms[0]},
-        arms=ledger.plan.arms,
+def log_of(ledger: Ledger, source: str, asked: Sequence[Outcome] = (), control: str | None = None) -> Log:
+    """The earliest units, as far as their outcomes have had time to come."""
+    plan, asked = ledger.plan, list(asked or map(parse_outcome, ledger.plan.outcomes))
+    used = dict.fromkeys(name for each in asked for name in (each.column, *each.extra_columns))
+    if unknown := [
+        name for name in used if name not in (*plan.measures, *filter(ledger.numeric.get, plan.traits), *plan.baselines)
+    ]:
+        raise NeymanError(f"{source} has no outcome '{unknown[0]}'. It records: {listing(plan.measures)}.")
+    rows = max((ledger.due(name) for name in used if name in plan.measures), default=ledger.assigned)
+    cells = {name: column[:rows] if rows < len(column) else column for name, column in ledger.units.cells.items()}
+    numbers = {name: _numbers(ledger, name, rows) for name in used}
+    order = np.array(control_first(len(plan.arms), 0 if control is None else given_control(plan.arms, control)))
+    arm, probabilities = _drawn(cells, plan.share_columns, order, rows)
+    block, cluster = groups_of(ledger, cells)
+    batch = np.array(cells.get("batch", ()), np.int32) - 1
+    drawn_at_once = plan.split and ledger.rosters == 1 and not ledger.drawn_alone and rows == ledger.assigned
+    return Log(
+        source=source,
+        columns={"control": plan.arms[order[0]]},
+        arms=tuple(plan.arms[code] for code in order),
         arm=arm,
-        outcomes={"outcome": np.array([unit.outcome for unit in units], dtype=float)},
-        p_drawn=probabilities[np.arange(len(arm)), arm],
+        asked=asked,
+        outcomes={each.column: numbers[each.column] for each in asked},
+        numbers={name: numbers[name] for each in asked for name in each.extra_columns},
+        p_drawn=probabilities[np.arange(rows), arm],
         probabilities=probabilities,
-        batch=Labels(batch, batch_names) if ledger.plan.batch_sizes else None,
-        unit=arrow_texts(list(ledger.units)),
+        batch=Labels(batch, tuple(map(str, range(1, batch.max() + 2)))) if len(batch) else None,
+        block=block,
+        cluster=cluster,
+        balance=typed_traits(ledger, cells, plan.balance),
+        replay=None if drawn_at_once else Redraw(source, rows, order),
     )
-    return ledger, log
 
 
 def why_incomplete(ledger: Ledger) -> str:
     """Empty once the data can no longer depend on when someone chose to look."""
-    planned, pending = ledger.plan.units, sum(not unit.settled for unit in ledger.units.values())
-    lead = "The intervals are valid at any time, and so wider, because"
-    if ledger.assigned < planned:
-        return f"{lead} only {ledger.assigned:,} of the {planned:,} planned units are assigned."
-    if ledger.assigned > planned:
-        return f"{lead} the experiment went past its plan of {planned:,} units."
-    if pending:
-        return f"{lead} outcomes are pending: {pending:,}. If they will never come, run `neyman record --rest-missing`."
-    return ""
+    plan, lead = ledger.plan, "The intervals are valid at any time, and so wider, because"
+    if ledger.assigned < plan.units:
+        return f"{lead} only {ledger.assigned:,} of the {plan.units:,} planned units are assigned."
+    if ledger.assigned > plan.units:
+        return f"{lead} the experiment went past its plan of {plan.units:,} units."
+    if (due := min(map(ledger.due, plan.measures))) == ledger.assigned:
+        return ""
+    if plan.window:
+        return f"{lead} the window is still open for {ledger.assigned - due:,} of the units."
+    return f"{lead} outcomes are pending. If they will never come, run `neyman record --rest-missing`."
 
 
-def _probabilities(ledger: Ledger, batch: Ints) -> Floats:
-    if ledger.splits:
-        return np.array(ledger.splits)[batch]
-    if ledger.plan.split or not ledger.assigned:
-        return np.tile(ledger.plan.split or np.zeros(len(ledger.plan.arms)), (ledger.assigned, 1))
-    p = np.array([unit.p_second for unit in ledger.units.values()])
-    return np.column_stack([1.0 - p, p])
+def held_back(ledger: Ledger, folder: FolderName) -> list[str]:
+    """A note for each outcome that has recorded values which do not count yet."""
+    notes = []
+    for measure in ledger.plan.measures:
+        due, what = ledger.due(measure), f"values of '{measure}'" if ledger.plan.measures[1:] else "outcomes"
+        if count := np.count_nonzero(np.frombuffer(ledger.units.values[measure])[due:] < NEVER):
+            why = "their units' window is still open." if ledger.plan.window else ledger.still_pending(due, str(folder))
+            notes.append(
+                f"Recorded {what} that do not count yet: {count:,}. Quick outcomes are no fair sample, and {why}"
+            )
+    return notes
+
+
+class Redraw:
+    """Runs the experiment again under another seed, with each outcome as it was and when it came."""
+
+    def __init__(self, folder: FolderName, rows: int, order: Ints) -> None:
+        self._folder, self._rows, self._order, self._lotteries = folder, rows, order, dict[int, Any]()
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        with open_folder(self._folder) as opened:
+            return opened.timeline()
+
+    def __call__(self, rng: np.random.Generator, outcomes: Floats) -> tuple[Ints, Floats]:
+        timeline, plan = self._timeline, self._timeline.files.plan
+        lots = {name: timeline.assigned.cells[name][:] for name in lot_columns(plan)}
+        units = Enrolment(timeline.assigned.cells | lots, plan.measures)
+        dealer = Dealer(timeline.files.new_ledger(units, Secret(rng.bytes(16).hex())), self._lotteries)
+        for _, start, stop in timeline.calls():
+            if start >= self._rows:
+                break
+            overwrite_lots([*lots.values()], start, timeline.deal_again(dealer, start, stop))
+        return _drawn(lots, plan.share_columns, self._order, self._rows)
+
+
+def _drawn(cells: dict[str, Any], share_columns: list[str], order: Ints, rows: int) -> tuple[Ints, Floats]:
+    """Arms and probabilities, with the arms in this order."""
+    arm = np.argsort(order).astype(np.int32)[np.frombuffer(cells["arm"], np.int32)[:rows]]
+    return arm, np.column_stack([np.frombuffer(cells[share_columns[code]])[:rows] for code in order])
+
+
+def _numbers(ledger: Ledger, name: str, rows: int) -> Floats:
+    if name in ledger.plan.measures:
+        return np.concatenate(
+            [outcomes_of(ledger, name, 0, ledger.due(name)), np.full(rows - ledger.due(name), np.nan)]
+        )
+    typed = typed_traits(ledger, {name: ledger.units.cells[name][:rows]}, [name])[name]
+    return np.full(rows, np.nan) if isinstance(typed, Labels) else typed  # a baseline that has been blank so far
+
+
+def _stored(ledger: Ledger, lists: Sequence[str], flag: str, rows: int) -> dict[str, Floats | Labels]:
+    traits, columns = ledger.plan.traits, dict[str, Floats | Labels]()
+    for text in (each for listed in lists for each in split_list(listed, whole=traits)):
+        if (name := text.removesuffix(":as=category")) not in traits:
+            kept = f"It keeps {listing(traits)}. " * bool(traits)
+            raise NeymanError(f"The folder has no column '{name}' for {flag}. {kept}Use `neyman export`, and add it.")
+        cells = {name: ledger.units.cells[name][:rows]}
+        columns |= typed_traits(ledger, cells, [name]) if name == text else {name: labels_of(cells[name])}
+    return columns

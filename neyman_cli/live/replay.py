@@ -1,137 +1,128 @@
-"""Rebuild the experiment from its two files, in the order in which their rows were written."""
+"""Rebuild the experiment from its files, call by call. Any row that is not as it was written raises DamageError."""
 
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from array import array
+from collections.abc import Sequence
+from operator import attrgetter, eq
 
-from neyman_cli.core.errors import listing
+from neyman_cli.core.errors import NeymanError, listing
+from neyman_cli.live.drawing import Dealer, Lot, Traits, lot_columns
 from neyman_cli.live.ledger import Ledger
-from neyman_cli.live.logfile import Cells, LogFile
-from neyman_cli.live.plan import DamageError
-from neyman_cli.live.rows import Assignment, Entry, RowFormat, Shares
+from neyman_cli.live.plan import DamageError, Shares, this_release
+from neyman_cli.live.timeline import Timeline
 
+# The last bits of a power differ between platforms, and a solver stops where its steps have become small.
+DESIGN_TOLERANCE = 1e-9
+POLICY_TOLERANCE = 1e-4
 # Spreadsheets keep between 9 decimals and 15 digits.
 SPREADSHEET_ROUNDINGS = (*(f".{decimals}f" for decimals in range(9, 17)), ".15g")
 
-Parsed = TypeVar("Parsed")
 
+class Replay(Dealer):
+    """Deals again beside the stored rows. Only a `thorough` one solves each split and draws each roster again."""
 
-class Replay:
-    """Raises DamageError at the first row that is not as it was written, or not where it was written."""
+    def __init__(self, timeline: Timeline, thorough: bool) -> None:
+        self._timeline, self._thorough, self._cells = timeline, thorough, timeline.assigned.cells
+        super().__init__(timeline.files.new_ledger(timeline.units))
+        self._lots = [self._cells[name] for name in lot_columns(self.plan)]
+        self._shares_stored = self._lots[-len(self.plan.arms) :]
+        self._signed = True  # the rows being dealt
+        self.checked = self.rounded = self.last_rounded = 0
+        self.notes: list[str] = []
 
-    def __init__(self, ledger: Ledger, row_format: RowFormat, assignments: LogFile, outcomes: LogFile) -> None:
-        self.ledger, self._format = ledger, row_format
-        self._assignments, self._outcomes = assignments, outcomes
-        self._rounded = 0
-
-    def steps(self) -> Iterator[tuple[int, Assignment]]:
-        """Yield each assignment and its line, with the ledger as it stood just before."""
-        entries = self._outcomes.rows()
-        for line, cells in self._assignments.rows():
-            row = _parse(self._format.parse_assignment, self._assignments, line, cells)
-            _check_order(self._assignments, line, "position", row.position, self.ledger.assigned + 1)
-            # A damaged count must not send the replay ahead in the other file, and get the blame put there.
-            signed = self._format.is_signed(row, cells)
-            while self.ledger.entries < row.entries_seen and (entry := next(entries, None)):
-                self._add_entry(*entry, blame=None if signed else line)
-            if not signed:
-                row = self._restore(line, row, cells)
-            self._check_place(line, row)
-            yield line, row
-            self.ledger.add_assignment(row)
-        for entry in entries:
-            self._add_entry(*entry, blame=None)
-
-    def run(self) -> None:
-        for _ in self.steps():
-            pass
-
-    def notes(self) -> list[str]:
-        notes = [
-            f"{file.path} ends in {file.leftover:,} bytes that an interrupted call left unfinished. "
-            "They do not count, and the next row replaces them."
-            for file in (self._assignments, self._outcomes)
-            if file.leftover
-        ]
-        if self._rounded:
-            notes.append(
-                f"The probabilities in {self._rounded:,} rows of {self._assignments.path} have been rounded, as "
-                "spreadsheets do. Their exact values were replayed, and match the rows' checks."
+    def run(self) -> Ledger:
+        timeline, unsigned = self._timeline, set(self._timeline.unsigned)
+        if self._thorough or self.plan.format == 1:
+            timeline.check_each_unit_once()
+        for append, start, stop in timeline.calls():
+            self._signed = append not in unsigned
+            try:
+                hand = timeline.deal_again(self, start, stop)
+            except NeymanError:
+                if self._signed:
+                    raise
+                raise timeline.edited(timeline.files.assignments, append) from None
+            if not self._signed:
+                self._restore(append, start, hand)
+            if self._thorough or self.plan.format == 1:
+                self._compare(start, hand)
+            self.checked = stop
+        timeline.enter(self.ledger, len(timeline.positions))
+        if self.rounded:
+            self.notes.append(
+                f"The probabilities in {self.rounded:,} rows of {timeline.files.assignments.path} have been rounded, "
+                "as spreadsheets do. Their exact values were replayed, and match the rows' checks."
             )
-        return notes
+        return self.ledger
 
-    def _restore(self, line: int, row: Assignment, cells: Cells) -> Assignment:
-        """Undo a spreadsheet's rounding, or say what else has changed."""
-        exact = row._replace(probabilities=self.ledger.next_probabilities())
-        if self._format.is_signed(exact, cells):
-            if all(map(_is_rounding, row.probabilities, exact.probabilities)):
-                self._rounded += 1
-                return exact
-            raise DamageError(self._assignments.path, line, differing_probabilities(row, exact.probabilities))
-        drawn = self.ledger.secret.draw(row.position, exact.probabilities)
-        if self._format.is_signed(exact._replace(arm=drawn), cells):
-            raise DamageError(self._assignments.path, line, differing_arm(row, drawn, self.ledger.plan.arms))
-        raise self._edited(line, f"the row of unit '{row.unit[:80]}'")
+    def rule_shares(self, position: int) -> Shares:
+        """The stored ones, once they have been checked, since the arms were drawn under those."""
+        plan, stored = self.plan, tuple([column[position] for column in self._shares_stored])
+        if self._signed and not (self._thorough or self.ledger.learner):
+            return stored
+        replayed = super().rule_shares(position)
+        if not self._signed:
+            return replayed
+        if replayed != stored and not self._timeline.drawn_from_lost_outcomes(position):
+            gap = max(abs(ours - theirs) for ours, theirs in zip(replayed, stored, strict=True))
+            if plan.policy and gap > POLICY_TOLERANCE and plan.made_with != this_release():
+                self.notes.append(
+                    f"The split of batch {self.ledger.batch} differs by up to {gap:.2g} from what {this_release()} "
+                    f"solves. The experiment was made with {plan.made_with}, and the split's check shows that it has "
+                    "not been edited."
+                )
+            elif not gap <= (POLICY_TOLERANCE if plan.policy else DESIGN_TOLERANCE):
+                raise self._other_shares(position, replayed)
+        return stored
 
-    def _edited(self, line: int, what: str) -> DamageError:
-        cause = (
-            f"{what} does not match its check. It has been edited, or a spreadsheet has changed its id, as in 007 to 7"
+    def draw_roster(self, rows: Sequence[int], traits: Traits, shares: Shares) -> Sequence[int]:
+        if self._thorough or not self._signed:
+            return super().draw_roster(rows, traits, shares)
+        return list(
+            map(self._cells["arm"][self.ledger.assigned : self.ledger.assigned + rows[-1] + 1].__getitem__, rows)
         )
-        return DamageError(self._assignments.path, line, cause)
 
-    def _check_place(self, line: int, row: Assignment) -> None:
-        if row.entries_seen != self.ledger.entries:
-            raise _cut_short(self._outcomes, self.ledger.entries, row.entries_seen, f"unit '{row.unit}' was assigned")
-        if row.unit in self.ledger.units or row.batch != self.ledger.next_batch:
-            raise _from_a_copy(self._assignments, line, row.unit)
+    def _compare(self, start: int, hand: list[Lot]) -> None:
+        stored = zip(*[column[start : start + len(hand)] for column in self._lots], strict=True)
+        same = list(map(eq, stored, map(attrgetter("cells"), hand)))
+        if not all(same):
+            row, lot = start + same.index(False), hand[same.index(False)]
+            if lot.arm != self._cells["arm"][row]:
+                arms = self.plan.arms
+                raise self._differing(
+                    row, f"the arm '{arms[self._cells['arm'][row]]}', but its draw gives '{arms[lot.arm]}'"
+                )
+            if lot.batch and lot.batch != self._cells["batch"][row]:
+                raise self._differing(row, f"batch {self._cells['batch'][row]}, but replay gives {lot.batch}")
+            raise self._other_shares(row, lot.shares)
 
-    def _add_entry(self, line: int, cells: Cells, blame: int | None) -> None:
-        row = _parse(self._format.parse_entry, self._outcomes, line, cells)
-        _check_order(self._outcomes, line, "entry", row.number, self.ledger.entries + 1)
-        if not self._format.is_signed(row, cells):
-            cause = (
-                f"the row of unit '{row.unit[:80]}' does not match its check. It has been edited, or a spreadsheet "
-                "has rounded its outcome or changed its id. Outcomes are changed with `neyman record --correct`"
-            )
-            raise DamageError(self._outcomes.path, line, cause)
-        if row.units_assigned != self.ledger.assigned or row.unit not in self.ledger.units:
-            raise self._edited(blame, "the row") if blame else self._misplaced(line, row)
-        self.ledger.add_entry(row)
+    def _restore(self, append: int, start: int, hand: list[Lot]) -> None:
+        """Undo a spreadsheet's rounding. If the rows as dealt are those that were signed, say what has changed."""
+        timeline, stop = self._timeline, start + len(hand)
+        stored = [column[start:stop] for column in self._lots]
+        overwrite_lots(self._lots, start, hand)
+        if not timeline.files.assignments.signs(timeline.assigned, append, self._cells):
+            for column, cells in zip(self._lots, stored, strict=True):
+                column[start:stop] = cells
+            raise timeline.edited(timeline.files.assignments, append)
+        for column, cells in zip(self._lots, stored, strict=True):
+            for row, cell in enumerate(cells, start):
+                if not _is_rounding(cell, column[row]):
+                    column[row] = cell
+        self._compare(start, hand)
+        self.rounded, self.last_rounded = self.rounded + len(hand), stop
 
-    def _misplaced(self, line: int, row: Entry) -> DamageError:
-        if row.units_assigned > self.ledger.assigned:
-            event = f"the outcome of unit '{row.unit}' was recorded"
-            return _cut_short(self._assignments, self.ledger.assigned, row.units_assigned, event)
-        return _from_a_copy(self._outcomes, line, row.unit)
+    def _other_shares(self, row: int, replayed: Shares) -> DamageError:
+        stored = listing(column[row] for column in self._shares_stored)
+        return self._differing(row, f"the probabilities {stored}, but replay gives {listing(replayed)}")
 
-
-def differing_probabilities(row: Assignment, replayed: Shares) -> str:
-    return f"unit '{row.unit}' has the probabilities {listing(row.probabilities)}, but replay gives {listing(replayed)}"
-
-
-def differing_arm(row: Assignment, drawn: int, arms: tuple[str, ...]) -> str:
-    return f"unit '{row.unit}' has the arm '{arms[row.arm]}', but its draw gives '{arms[drawn]}'"
-
-
-def _parse(parse: Callable[[Cells], Parsed], file: LogFile, line: int, cells: Cells) -> Parsed:
-    try:
-        return parse(cells)
-    except ValueError as error:
-        raise DamageError(file.path, line, str(error)) from None
+    def _differing(self, row: int, what: str) -> DamageError:
+        rows = self._timeline.assigned
+        return self._timeline.files.assignments.damage(rows.ends[row], f"unit '{rows.cells['unit'][row]}' has {what}")
 
 
-def _check_order(file: LogFile, line: int, column: str, found: int, expected: int) -> None:
-    if found != expected:
-        cause = f"its {column} is {found}, where {expected} should follow. Rows have been sorted, deleted or repeated"
-        raise DamageError(file.path, line, cause, f"Sort them by {column} again")
-
-
-def _cut_short(file: LogFile, rows: int, needed: int, event: str) -> DamageError:
-    return DamageError(file.path, None, f"it has {rows:,} rows, but had {needed:,} when {event}", "Put them back")
-
-
-def _from_a_copy(file: LogFile, line: int, unit: str) -> DamageError:
-    cause = f"the row of unit '{unit}' does not fit the rows before it. It may come from another copy of the folder"
-    return DamageError(file.path, line, cause)
+def overwrite_lots(columns: Sequence[array], start: int, hand: list[Lot]) -> None:
+    for at, column in enumerate(columns):
+        column[start : start + len(hand)] = array(column.typecode, [lot.cells[at] for lot in hand])
 
 
 def _is_rounding(stored: float, exact: float) -> bool:

@@ -1,11 +1,13 @@
 """The results of a live experiment's commands."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
-from neyman_cli.results.analyze import EffectRow
-from neyman_cli.results.result import Check, Record, Result, TableResult
+from neyman_cli.results.result import Record, Result, TableResult
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class FolderAsked(Record):
@@ -26,8 +28,17 @@ class PlanShown(Record):
     floor: float | None
     objective: str | None
     minimize: bool
-    prior: list[list[float]] = []  # noqa: RUF012
+    prior: list[list[float]] = field(default_factory=list)
     made_with: str = ""
+    format: int = 1
+    block: list[str] = field(default_factory=list)
+    cluster: str | None = None
+    balance: list[str] = field(default_factory=list)
+    outcomes: list[str] = field(default_factory=list)
+    window: int | None = None  # in seconds
+    defaults: list[tuple[str, float]] = field(default_factory=list)
+    control_known: bool = False
+    control_share: float | None = None
 
 
 class InitAsked(PlanShown, kw_only=True):
@@ -55,11 +66,15 @@ class AssignAsked(Record, rename={"roster": "from"}):
     roster: str | None
 
 
-class AssignResult(Result[AssignAsked], kw_only=True):
+class AssignResult(TableResult[AssignAsked], kw_only=True):
     command, main, asked_type = "assign", "assignments", AssignAsked
     assignments: list[Answer]
     new: int
     assigned: int
+
+    def to_frame(self, section: str | None = None) -> "pd.DataFrame":
+        """The assignments, whether or not a field list was saved."""
+        return Result.to_frame(self, section)
 
 
 class Recorded(Record):
@@ -74,37 +89,6 @@ class RecordResult(Result[Record], kw_only=True):
     outcomes: Annotated[list[Recorded], Meta(min_length=1)]
 
 
-class ArmProgress(Record):
-    arm: str
-    assigned: int
-    recorded: int
-    pending: int
-    missing: int
-    p_next: float
-
-
-class NextBatch(Record):
-    number: int
-    size: int
-    left: int
-    split_fixed: bool
-
-
-class StatusResult(Result[FolderAsked], kw_only=True):
-    command, main, asked_type = "status", "arms", FolderAsked
-    arms: list[ArmProgress]
-    assigned: int
-    recorded: int
-    pending: int
-    missing: int
-    complete: bool
-    next_probabilities: dict[str, float]
-    batch: NextBatch | None
-    plan: PlanShown
-    estimates: list[EffectRow]
-    checks: list[Check]
-
-
 class AuditFinding(Record):
     passed: bool = True
     assignments: int = 0
@@ -112,6 +96,7 @@ class AuditFinding(Record):
     file: str | None = None
     line: int | None = None
     cause: str | None = None
+    losses: int = 0  # that have been accepted
 
 
 class AuditResult(Result[Record], kw_only=True):

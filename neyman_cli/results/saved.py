@@ -19,7 +19,7 @@ def kind_of(command: str, options: dict[str, Any]) -> str:
     """The name of the file that holds a result's type in `results`, and its view in `reporting.views`."""
     if command == "simulate":
         return "best_arm" if options.get("goal") == "best-arm" else "effect"
-    return "live" if command in LIVE_COMMANDS else command
+    return "live" if command in LIVE_COMMANDS and command != "status" else command
 
 
 def read_result(file: str | os.PathLike[str]) -> Result[Any]:

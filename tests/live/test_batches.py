@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 import neyman_cli as api
-from neyman_cli.commands import audit as auditing
-from neyman_cli.live import batches
-from neyman_cli.live.plan import Secret
+from neyman_cli.live import batches, replay
+from neyman_cli.live.secret import Secret
 from neyman_cli.policies.registry import POLICIES
 
 from command_line import error_of, json_of
@@ -37,7 +36,9 @@ def test_every_policy_runs_meets_the_floor_and_replays(tmp_path, policy):
     assert (shares.nunique() == 1).all(axis=None)
     assert shares.first().to_numpy()[0] == pytest.approx(1 / 3)
     assert shares.first().to_numpy().min() >= 0.1 / 3 - 1e-12
-    assert policy == "uniform" or shares.first()["p_c"][3] > shares.first()["p_a"][3]
+    before = api.export(folder).to_frame()[:250]
+    last = api.allocate(before, batch_sizes=[100], policy=policy, floor=0.1 / 3)["allocation"]
+    assert shares.first().to_numpy()[2] == pytest.approx([row["share"] for row in last], abs=1e-6)
     assert not api.audit(folder).failures
 
 
@@ -65,7 +66,7 @@ def test_a_prior_shapes_the_first_batch(tmp_path):
     prior = pd.DataFrame({"arm": ["c", "b", "a"], "mean": [0.5, 0.5, -3], "sd": 0.1, "noise_sd": [3, 1, 1]})
     prior.to_csv(tmp_path / "prior.csv", index=False)
     folder = start(tmp_path / "trial", beliefs=tmp_path / "prior.csv", floor=0)
-    allocation = api.allocate(beliefs=prior, batch_sizes=[150, 100, 100])["allocation"]
+    allocation = api.allocate(beliefs=prior, batch_sizes=[150, 100, 100], floor=0)["allocation"]
     (tmp_path / "prior.csv").unlink()
     assert next_split(folder) == pytest.approx({row["arm"]: row["share"] for row in allocation}, abs=1e-6)
     assert next_split(folder)["a"] == 0
@@ -90,7 +91,7 @@ def test_opening_a_batch_without_outcomes_needs_the_option(tmp_path):
     assert json_of("assign", folder, *range(150))["new"] == 150
     assert "--without-outcomes" in error_of("assign", folder, "next")
     assert json_of("assign", folder, "next", "--without-outcomes")["assignments"][0]["batch"] == 2
-    api.record(folder, 0, 1)  # of the first batch, so the third is still held back
+    api.record(folder, from_=pd.DataFrame({"unit": range(150), "outcome": 1}))  # the third batch is still held back
     assert "outcome of batch 2" in error_of("assign", folder, *range(150, 250))
     api.record(folder, "next", 1)
     assert json_of("assign", folder, *range(150, 250))["assignments"][-1]["batch"] == 3
@@ -106,6 +107,7 @@ def test_minimize_turns_the_split_round(tmp_path):
 
 def test_an_arm_without_outcomes_is_not_starved(tmp_path):
     run_batch(start(tmp_path), range(150), skipped=["b"])
+    api.record(tmp_path, rest_missing=True)
     assert next_split(tmp_path)["b"] > 0.2
 
 
@@ -128,12 +130,12 @@ def test_a_design_can_set_each_batchs_split(tmp_path):
 def test_another_solver_fails_the_audit_only_on_the_same_release_and_platform(tmp_path, monkeypatch):
     run_batch(start(tmp_path), range(150))
     api.assign(tmp_path, "next")
-    solve = batches.solve_split
-    monkeypatch.setattr(batches, "solve_split", lambda *given: tuple(p + 1e-6 for p in solve(*given)))
+    solve = batches.Solver.split
+    monkeypatch.setattr(batches.Solver, "split", lambda *given: tuple(p + 1e-6 for p in solve(*given)))
     assert (api.audit(tmp_path).failures, api.audit(tmp_path).notes) == ([], [])
-    monkeypatch.setattr(batches, "solve_split", lambda *given: solve(*given)[::-1])
+    monkeypatch.setattr(batches.Solver, "split", lambda *given: solve(*given)[::-1])
     assert api.audit(tmp_path).rows[0]["line"] == 152
-    monkeypatch.setattr(auditing, "this_release", lambda: "neyman 9")
+    monkeypatch.setattr(replay, "this_release", lambda: "neyman 9")
     assert not api.audit(tmp_path).failures
     assert "batch 2 differs" in api.audit(tmp_path).notes[0]
 

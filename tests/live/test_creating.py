@@ -1,7 +1,10 @@
+import errno
+import os
+import stat
+
 import pytest
 
 import neyman_cli as api
-from neyman_cli.live.batches import default_floor
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_log
 
@@ -15,6 +18,12 @@ from command_line import error_of, json_of, neyman
         ("--arms a,b,c,d --units 9", {"design": None, "split": [0.25] * 4}),
         ("--arms a,b --batches 3 --batch-size 100", {"policy": "rho-plus", "units": 300, "floor": 0.05}),
         ("--arms new,control --units 9 --split 30,10", {"arms": ["control", "new"], "split": [0.25, 0.75]}),
+        ("--arms a,b --units 9 --block x,y", {"design": None, "split": [0.5, 0.5], "block": ["x", "y"]}),
+        ("--arms a,b --units 9 --split b=3,a=1 --window 1.5h", {"split": [0.25, 0.75], "window": 5400}),
+        (
+            "--arms a,b --units 9 --outcome x:better=lower --outcome y",
+            {"minimize": True, "outcomes": ["x:better=lower", "y:better=higher"]},
+        ),
         ("--arms a,b --units 9 --control B", {"arms": ["b", "a"]}),
         ("--arms a,b --units 9 --design clip-ogd-auto", {"design": "clip-ogd-auto:step=0.25"}),
     ],
@@ -51,6 +60,19 @@ def test_the_plan_follows_from_the_options(tmp_path, options, expected):
         ("--arms a,b --batch-sizes 5,5 --floor 0.6", "floor"),
         ("--arms a,b --batch-sizes 5,5 --policy best", "Unknown policy"),
         ("--arms a,b --units 9 --seed=", "--seed"),
+        ("--arms a,b --units 10000001", "at most 10,000,000 units"),
+        ("--arms a,b --units 9 --control-share 0.3", "batch policy"),
+        ("--arms a,b --units 9 --block site --design guarded", "--batch-sizes"),
+        ("--arms a,b --units 9 --block site --cluster site", "both a block"),
+        ("--arms a,b --units 9 --block Arm", "in use"),
+        ("--arms a,b --units 9 --outcome y --balance y", "in use"),
+        ("--arms a,b --units 9 --outcome y:best=lower", "no key"),
+        ("--arms a,b --units 9 --outcome y --outcome y:cap=0.9", "same name"),
+        ("--arms a,b --units 9 --window 7", "7d"),
+        ("--arms a,b --units 9 --default-outcome 0", "--window"),
+        ("--arms a,b --units 9 --window 1d --default-outcome z=0", "Unknown outcome"),
+        ("--arms a,b --batch-sizes 5,5 --outcome y:per=x", "best mean"),
+        ("--arms a,b --batch-sizes 5,5 --policy oracle-thompson --window 1d --default-outcome 2", "0 and 1"),
     ],
 )
 def test_a_bad_plan_makes_no_folder(tmp_path, options, cause):
@@ -80,7 +102,20 @@ def test_awkward_labels_come_back_from_an_export(tmp_path):
     assert not api.audit(tmp_path / "trial").failures
 
 
-def test_the_default_floor_expects_two_units_but_reserves_at_most_half():
-    assert default_floor(10, [10, 1000, 1000]) == pytest.approx(0.01)
-    assert default_floor(10, [100, 100]) == pytest.approx(0.02)
-    assert default_floor(100, [100, 100]) == pytest.approx(0.005)
+def test_init_can_be_run_again_after_it_was_killed(tmp_path):
+    api.init(tmp_path, arms=["a", "b"], units=9)
+    (tmp_path / "experiment.toml").unlink()
+    api.init(tmp_path, arms=["a", "b"], units=9)
+    api.assign(tmp_path, "u")
+    (tmp_path / "experiment.toml").unlink()
+    assert "overwrites nothing" in error_of("init", tmp_path, "--arms", "a,b", "--units", 9)
+
+
+def test_a_drive_that_cannot_sync_a_folder_can_hold_one(tmp_path, monkeypatch):
+    def fsync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    api.init(tmp_path / "trial", arms=["a", "b"], units=9)
+    assert api.assign(tmp_path / "trial", 1, 2)["assigned"] == 2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import neyman_cli as api
-from neyman_cli.live.plan import Secret, pick_arm
+from neyman_cli.live.secret import Secret, pick_arm
 
 from command_line import json_of, neyman
 
@@ -37,26 +37,34 @@ def test_each_experiment_gets_its_own_secret(tmp_path):
     assert api.assign(tmp_path / "a", *range(100)).rows != api.assign(tmp_path / "b", *range(100)).rows
 
 
-def test_a_roster_gives_the_same_files_as_single_calls(tmp_path):
+def test_several_ids_get_the_same_arms_as_single_calls(tmp_path, start, form):
     for name in "ab":
-        api.init(tmp_path / name, arms=["a", "b"], units=100, seed=1)
+        start(tmp_path / name, form, arms=["a", "b"])
         for unit in api.assign(tmp_path / name, *range(12)).rows:
             api.record(tmp_path / name, unit["unit"], int(unit["unit"]) * (unit["arm"] == "b"))
     api.assign(tmp_path / "a", *range(30))
     for unit in range(30):
         api.assign(tmp_path / "b", unit)
-    assert (tmp_path / "a/assignments.csv").read_bytes() == (tmp_path / "b/assignments.csv").read_bytes()
+    assert api.export(tmp_path / "a").to_frame().equals(api.export(tmp_path / "b").to_frame())
 
 
 def test_the_seed_is_only_in_a_private_file(tmp_path):
     folder, seed = tmp_path / "trial", "918273645546372819"
     said = [str(json_of("init", folder, "--arms", "a,b", "--units", 9, "--seed", seed))]
-    calls = [("assign", "u1", "u2"), ("record", "u1", 3), ("status",), ("audit",), ("export",), ("analyze",)]
+    calls = [
+        ("assign", "u1", "u2"),
+        ("record", "u1", 3),
+        ("record", "u2", 1),
+        ("status",),
+        ("audit",),
+        ("export",),
+        ("analyze",),
+    ]
     for form in ("table", "json", "csv", "markdown"):
         said += [neyman(command, folder, *rest, "--format", form).output for command, *rest in calls]
     plan = folder / "experiment.toml"
     assert plan.stat().st_mode & 0o777 == 0o600
-    assert [file for file in folder.iterdir() if seed.encode() in file.read_bytes()] == [plan]
+    assert [file for file in folder.rglob("*") if file.is_file() and seed.encode() in file.read_bytes()] == [plan]
     plan.write_text(plan.read_text() + f"[{seed}]\n[{seed}]\n")
     said.append(neyman("status", folder).output)
     assert "not valid TOML" in said[-1]

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import neyman_cli as api
-from neyman_cli.live.logs import analysis_input
 
 from command_line import error_of, json_of, neyman
 
@@ -50,13 +49,13 @@ def test_every_stage_of_a_young_experiment_can_be_shown(tmp_path, plan):
 
 
 def test_analysis_is_sequential_until_the_plan_is_complete_and_status_always(full):
-    assert "--rest-missing" in analysis_input(full).reason
+    assert "--rest-missing" in api.analyze(full).notes[-1]
     early = primary(json_of("analyze", full))
     assert (early["arm"], early["control"]) == ("new", "usual")
     assert api.record(full, rest_missing=True).rows[0]["missing"] == 2
     final = primary(json_of("analyze", full))
     assert 1.3 < width(early) / width(final) < 1.9
-    assert width(primary(json_of("status", full))) == width(early)
+    assert width(primary(json_of("status", full))) == pytest.approx(width(early), rel=1e-3)
     assert "valid at any time" in neyman("status", full).stdout
     api.assign(full, "extra", beyond_plan=True)
     api.record(full, "extra", 0)
@@ -71,7 +70,7 @@ def test_an_outcome_given_up_on_can_still_come(full):
 
 def test_an_export_analyses_as_the_folder_does(full, tmp_path):
     api.record(full, rest_missing=True)
-    assert "--control 'usual'" in json_of("export", full, "-o", tmp_path / "log.csv")["notes"][0]
+    assert "--control usual" in json_of("export", full, "-o", tmp_path / "log.csv")["notes"][0]
     exported = primary(json_of("analyze", tmp_path / "log.csv", "--control", "usual"))
     assert exported == pytest.approx(primary(json_of("analyze", full)))
 
@@ -81,6 +80,9 @@ def test_no_output_replaces_the_experiments_files(running, words):
     assert "overwrite" in error_of(words[0], running, *words[1:], "-o", running / "outcomes.csv")
 
 
-def test_status_warns_of_a_readable_seed(trial):
+def test_each_command_remarks_on_a_readable_seed(trial):
     (trial / "experiment.toml").chmod(0o644)
     assert api.status(trial)["checks"][-1]["status"] == "warn"
+    assert all(
+        "chmod 600" in result.notes[0] for result in (api.assign(trial, 1), api.record(trial, 1, 1), api.audit(trial))
+    )

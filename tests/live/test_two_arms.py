@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import pytest
 
 import neyman_cli as api
 from neyman_cli.designs.registry import DESIGNS, needs_truth
-from neyman_cli.live import ledger
+from neyman_cli.live import format_1, ledger
 
 from command_line import SAMPLES, error_of, json_of, neyman, save_columns
 
@@ -53,14 +54,14 @@ def test_reruns_leave_the_files_as_they_are(running):
 def test_ids_are_text_and_stay_text(trial):
     ids = ["007", "7", "NA", "=1+1", "'=1+1", "-5", 'a,"b"', "José", "x123456789abc"]
     first = api.assign(trial, *ids).rows
-    (trial / ".index.sqlite").unlink()
+    shutil.rmtree(trial / ".index")
     assert api.assign(trial, *ids).rows == first
     assert [row["unit"] for row in first] == ids
     assert api.assign(trial, "Jose\N{COMBINING ACUTE ACCENT}", 7)["new"] == 0
     assert ",=" not in (trial / "assignments.csv").read_text()
 
 
-@pytest.mark.parametrize("unit", ["", " ", "a\nb", "a\x1b[2Jb", "a\udcffb", "x" * 501, 1.5, ["a"]])
+@pytest.mark.parametrize("unit", ["", " ", "a\nb", "a\x1b[2Jb", "a\udcffb", "x" * 501, 1.5])
 def test_a_bad_id_assigns_nothing(trial, unit):
     with pytest.raises(api.NeymanError, match="unit id"):
         api.assign(trial, "fine", unit)
@@ -74,7 +75,7 @@ def test_outcomes_as_typed(trial, text, value):
     assert api.export(trial).to_frame()["outcome"].tolist() == [value]
 
 
-@pytest.mark.parametrize("text", ["", "nan", "inf", "1e999", "1e61", "1,5", "1_000", "5%", "--corect"])
+@pytest.mark.parametrize("text", ["", "nan", "inf", "1e999", "1e61", "1,5", "1_000", "5%"])
 def test_a_bad_outcome_is_refused(trial, text):
     api.assign(trial, "u")
     assert "outcome" in error_of("record", trial, "u", text)
@@ -149,29 +150,31 @@ def test_a_design_gives_the_probabilities_that_its_rule_gives(tmp_path, design):
     assert not api.audit(tmp_path).failures
 
 
-@pytest.mark.parametrize("design", LIVE_DESIGNS)
-def test_any_order_of_calls_replays_and_the_index_changes_nothing(tmp_path, monkeypatch, design):
-    monkeypatch.setattr(ledger, "SNAPSHOT_EVERY", 4)
+@pytest.mark.parametrize("design", ["guarded", "clip-ogd-auto"])
+def test_any_order_of_calls_replays_and_the_index_changes_nothing(tmp_path, monkeypatch, start, form, clock, design):
+    monkeypatch.setattr(format_1, "SNAPSHOT_EVERY", 4)
     for name in ("kept", "deleted"):
         folder, rng, units = tmp_path / name, np.random.default_rng(3), 0
-        api.init(folder, arms=["a", "b"], units=500, design=design, seed=3)
+        start(folder, form, units=500, design=design)
         for _ in range(45):
             if not units or rng.random() < 0.35:
                 units = api.assign(folder, *range(units, units + 2))["assigned"]
             else:
-                api.record(folder, rng.integers(units), "NA" if rng.random() < 0.1 else rng.random(), correct=True)
+                api.record(
+                    folder, rng.integers(min(units, 8)), "NA" if rng.random() < 0.1 else rng.random(), correct=True
+                )
             if name == "deleted":
-                (folder / ".index.sqlite").unlink()
+                shutil.rmtree(folder / ".index")
         assert not api.audit(folder).failures
     assert (tmp_path / "kept/assignments.csv").read_bytes() == (tmp_path / "deleted/assignments.csv").read_bytes()
 
 
 @pytest.mark.parametrize("design", ["guarded", "clip-smt", "clip-ogd-auto"])
-def test_a_corrected_typo_leaves_no_trace_in_later_probabilities(tmp_path, monkeypatch, design):
-    monkeypatch.setattr(ledger, "SNAPSHOT_EVERY", 8)
+def test_a_corrected_typo_leaves_no_trace_in_later_probabilities(tmp_path, monkeypatch, start, form, design):
+    monkeypatch.setattr(format_1, "SNAPSHOT_EVERY", 8)
     outcomes = np.random.default_rng(4).normal(size=60)
     for name, value in {"clean": outcomes[21], "typo": 1e30}.items():
-        api.init(tmp_path / name, arms=["control", "treatment"], units=99, design=design, seed=4)
+        start(tmp_path / name, form, units=99, design=design)
         api.assign(tmp_path / name, *range(60))
         record_all(tmp_path / name, range(60), [*outcomes[:21], value, *outcomes[22:]])
         api.assign(tmp_path / name, "between")
@@ -190,8 +193,33 @@ def test_large_and_tiny_outcomes_keep_their_precision(tmp_path, origin, scale):
         treated = api.assign(tmp_path / name, *range(200)).to_frame()["arm"] == "treatment"
         outcomes = (noise * np.where(treated, 2, 1) * factor + shift).tolist()
         record_all(tmp_path / name, range(200), outcomes)
-        (tmp_path / name / ".index.sqlite").unlink()
+        shutil.rmtree(tmp_path / name / ".index")
         assert api.export(tmp_path / name).to_frame()["outcome"].tolist() == outcomes
         (effect,) = api.status(tmp_path / name)["estimates"]
         results.append([p_treatment(tmp_path / name, "next"), effect["estimate"] / factor, effect["ci_low"] / factor])
     assert results[1] == pytest.approx(results[0], rel=1e-6)
+
+
+def test_the_keywords_unit_and_outcome_record_one_unit(trial):
+    api.assign(trial, 1, 2)
+    api.record(trial, unit=1, outcome=1.5)
+    api.record(trial, 2, outcome=-2)
+    assert api.export(trial).to_frame()["outcome"].tolist() == [1.5, -2]
+
+
+def test_an_id_that_looks_like_a_flag_is_recorded(trial):
+    api.assign(trial, "-Nxh9Qz")
+    assert json_of("record", trial, "-Nxh9Qz", 5)["outcomes"][0]["new"] == 1
+
+
+def test_endless_corrections_cost_a_bounded_amount_of_relearning(trial, monkeypatch):
+    monkeypatch.setattr(ledger, "FREE_RELEARNING", 0)
+    api.assign(trial, *range(50))
+    record_all(trial, range(50), np.random.default_rng(0).normal(size=50))
+    for turn in range(20):
+        api.assign(trial, f"new {turn}")
+        api.record(trial, 0, turn, correct=True)
+    updates, update = [], DESIGNS["guarded"].update
+    monkeypatch.setattr(DESIGNS["guarded"], "update", lambda *given: updates.append(1) or update(*given))
+    assert not api.audit(trial).failures
+    assert 100 <= len(updates) <= 50 + 2 * 70

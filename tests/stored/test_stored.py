@@ -22,6 +22,7 @@ def test_an_experiment_replays_and_goes_on_with_the_same_draws(tmp_path, name, n
     folder = shutil.copytree(FORMAT_1 / name, tmp_path / name)
     assert api.audit(folder).failures == []
     assert [row["arm"] for row in api.assign(folder, *"abcdef").rows] == next_arms.split()
+    api.record(folder, rest_missing=True)
     assert api.analyze(folder).rows[0]["estimate"] == approx(estimate)
 
 

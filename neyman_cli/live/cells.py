@@ -1,0 +1,130 @@
+"""The columns of a folder's CSV files, and the one way in which each kind of cell is spelled."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+from typing import Any, NamedTuple
+
+from neyman_cli.core.text import escape_formula, unescape_formula
+from neyman_cli.live.plan import LivePlan
+
+# An outcome is one float. Both marks lie beyond any outcome that is accepted.
+PENDING = math.nan
+NEVER = math.inf  # missing for good
+
+CHECKSUM = b",c%04x\n"  # how a line ends, unless it holds a signature
+CHECKSUM_LENGTH = 5
+
+Texts = Any  # a list of text, or Arrow text for a large file
+Cells = dict[str, Any]  # by column: an `array`, `Texts`, a `Keyed`, or one int for all rows
+
+
+class Keyed(NamedTuple):
+    """A column with few values: each row has a key, and each key a value."""
+
+    keys: Sequence[Any]
+    values: Mapping[Any, Any]
+
+
+class Kind(NamedTuple):
+    meaning: str  # for a message: "'x' is not ..."
+    typecode: str  # of the `array` that holds the column; empty for text
+    read: Callable[[str], Any]  # raises ValueError or KeyError
+    spell: Callable[[Sequence[Any]], Iterable[object]]  # a column at a time
+
+
+Layout = dict[str, Kind]  # the columns before the check. The first numbers the rows.
+
+
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell
+
+
+def as_list(texts: Texts) -> list[str]:
+    return texts if isinstance(texts, list) else texts.to_pylist()
+
+
+def _spell_texts(texts: Texts) -> Iterable[str]:
+    cells = as_list(texts)
+    joined = "\n" + "\n".join(cells)
+    if "," in joined or '"' in joined or any(mark in joined and f"\n{mark}" in joined for mark in "'=+-@"):
+        return map(quoted, map(escape_formula, cells))
+    return cells
+
+
+def _spell_outcomes(values: Sequence[float]) -> Iterable[object]:
+    if math.isfinite(sum(values)):
+        return values
+    return ("NA" if value == NEVER else value if value == value else "" for value in values)
+
+
+def _spell_times(times: Sequence[int]) -> Iterable[str]:
+    spelled = {time: f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}" for time in set(times)}
+    return map(spelled.__getitem__, times)
+
+
+def _read_time(cell: str) -> int:
+    return int(datetime.fromisoformat(cell).astimezone(UTC).timestamp())
+
+
+WHOLE = Kind("a plain whole number", "q", int, iter)
+NUMBER = Kind("a plain number", "d", float, iter)
+TEXT = Kind("text", "", unescape_formula, _spell_texts)
+TIME = Kind("a time such as 2025-01-31T09:00:00Z", "q", _read_time, _spell_times)
+OUTCOME = Kind("a plain number", "d", lambda cell: NEVER if cell == "NA" else float(cell or PENDING), _spell_outcomes)
+SOLE_OUTCOME = OUTCOME._replace(read=lambda cell: OUTCOME.read(cell or "NA"))  # some tools save NA as a blank
+
+LOSSES: Layout = {
+    "loss": WHOLE,
+    "file": TEXT,
+    "rows_left": WHOLE,
+    "rows_before": WHOLE,
+    "other_rows": WHOLE,
+    "accepted_at": TIME,
+}
+
+
+def assignments_layout(plan: LivePlan) -> Layout:
+    labels = list(_spell_texts(list(plan.arms)))
+    codes = {escape_formula(label): arm for arm, label in enumerate(plan.arms)}
+    arm = Kind("one of the arms", "i", codes.__getitem__, lambda arms: map(labels.__getitem__, arms))
+    return {
+        "position": WHOLE,
+        "unit": TEXT,
+        "arm": arm,
+        "entries_seen": WHOLE,
+        **({"batch": WHOLE} if plan.batch_sizes else {}),
+        **dict.fromkeys(plan.share_columns, NUMBER),
+        **({"roster": WHOLE, "assigned_at": TIME} if plan.format > 1 else {}),
+        **dict.fromkeys(plan.traits, TEXT),
+    }
+
+
+def outcomes_layout(plan: LivePlan) -> Layout:
+    measures = dict.fromkeys(plan.measures, OUTCOME if plan.measures[1:] else SOLE_OUTCOME)
+    return {"entry": WHOLE, "unit": TEXT, **measures, "units_assigned": WHOLE}
+
+
+def header_line(layout: Layout) -> str:
+    return ",".join(_spell_texts([*layout, "check"])) + "\n"
+
+
+def spell_rows(layout: Layout, cells: Cells, start: int, stop: int) -> list[bytes]:
+    """Each row's line up to its last comma. Cells that all rows share are spelled once, into a template."""
+    template, varying = [], []
+    for name, kind in layout.items():
+        column = cells[name]
+        if isinstance(column, Keyed):
+            values = list(map(column.values.__getitem__, set(keys := column.keys[start:stop])))
+            spelled = dict(zip(values, map(str, kind.spell(values)), strict=True))
+            shared = [*spelled.values()] if len(spelled) == 1 else []
+            each: Iterable[object] = map(spelled.__getitem__, map(column.values.__getitem__, keys))
+        elif isinstance(column, int):
+            shared = [*map(str, kind.spell([column]))]
+        else:
+            shared, each = [], kind.spell(column[start:stop])
+        template.append(shared[0].replace("%", "%%") if shared else "%s")
+        varying += [] if shared else [each]
+    text = "\n".join([",".join(template)] * (stop - start)) % tuple(chain.from_iterable(zip(*varying, strict=True)))
+    return text.encode().split(b"\n")

@@ -1,0 +1,126 @@
+"""What saves reading the files on each call: a checkpoint, and four bytes of each id. It is safe to delete."""
+
+import json
+import os
+import sys
+from array import array
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from neyman_cli.core.files import EXPERIMENT_FILES
+from neyman_cli.core.version import __version__
+from neyman_cli.live.cells import PENDING, Texts, as_list
+from neyman_cli.live.disk import overwrite
+from neyman_cli.live.ledger import Enrolment, NotLoadedError
+from neyman_cli.live.logfile import LogFile
+from neyman_cli.live.plan import LivePlan
+from neyman_cli.live.secret import Secret
+
+INDEX_FOLDER = ".index"
+KEY_BYTES = 4
+IDS_AT_ONCE = 50_000
+MAX_PEEKS = 200  # more rows than this are found sooner by reading the files
+
+
+def write_signed(path: Path, content: Any, secret: Secret) -> None:
+    text = json.dumps(content)
+    overwrite(path, f"{text}\n{secret.check(text)}\n")
+
+
+def read_signed(path: Path, secret: Secret) -> Any:
+    """None unless the file is as `write_signed` left it."""
+    text, _, check = (path.read_text("utf-8", "replace") if path.is_file() else "").partition("\n")
+    return json.loads(text) if check.strip() == secret.check(text) else None
+
+
+class Index:
+    """Its methods may raise OSError. Nothing here is synced: the stamp and the checksums show what a crash has lost."""
+
+    def __init__(self, folder: Path, secret: Secret) -> None:
+        self._folder, self._secret, self._checkpoint = folder, secret, folder / INDEX_FOLDER / "checkpoint"
+        self._sums: dict[str, int] = {}  # of each file of keys
+
+    def resume(self) -> dict[str, Any] | None:
+        """The last checkpoint, if the files have not changed since."""
+        stored = read_signed(self._checkpoint, self._secret)
+        self._sums = stored["sums"] if stored else {}
+        return stored["content"] if stored and stored["stamp"] == self._stamp() else None
+
+    def save(self, content: dict[str, Any]) -> None:
+        write_signed(self._checkpoint, {"content": content, "sums": self._sums, "stamp": self._stamp()}, self._secret)
+
+    def add_keys(self, name: str, texts: Texts, anew: bool = False) -> None:
+        self._checkpoint.parent.mkdir(exist_ok=True)
+        total = 0 if anew else self._sums[name]
+        with self._checkpoint.with_name(name).open("wb" if anew else "ab") as file:
+            for start in range(0, len(texts), IDS_AT_ONCE):
+                keys = array("I", map(crc32, map(str.encode, as_list(texts[start : start + IDS_AT_ONCE]))))
+                total = crc32(keys, total)
+                file.write(keys)
+        self._sums[name] = total
+
+    def keys(self, name: str) -> bytes:
+        keys = self._checkpoint.with_name(name).read_bytes()
+        if crc32(keys) != self._sums[name]:
+            self._checkpoint.unlink()
+            raise NotLoadedError
+        return keys
+
+    def _stamp(self) -> str:
+        paths = [*(self._folder / name for name in EXPERIMENT_FILES), *map(self._checkpoint.with_name, self._sums)]
+        stats = map(os.stat, filter(os.path.exists, paths))
+        return f"{__version__} {[(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in stats]}"
+
+
+class Fetched(dict[int, Any]):
+    def __init__(self, fetch: Callable[[int], Any]) -> None:
+        self._fetch = fetch
+
+    def __missing__(self, position: int) -> Any:
+        return self.setdefault(position, self._fetch(position))
+
+
+class PeekedEnrolment(Enrolment):
+    """Reads a row when it is asked for. `inexact` counts each file's first rows that only a replay reads rightly."""
+
+    def __init__(
+        self, plan: LivePlan, index: Index, assignments: LogFile, outcomes: LogFile, inexact: Mapping[str, int]
+    ) -> None:
+        self._assignments, self._outcomes, self._inexact, self._peeks = assignments, outcomes, inexact, 0
+        self._keys, self._row = cache(index.keys), cache(self._read_row)
+        self.cells = {name: Fetched(partial(self._cell, name)) for name in assignments.layout}
+        self.values = {name: Fetched(partial(self._latest, name)) for name in plan.measures}
+
+    def whole(self) -> Enrolment:
+        raise NotLoadedError
+
+    def first_rows(self, column: str, wanted: Texts) -> Sequence[int]:
+        if len(wanted) > MAX_PEEKS and self._assignments.tip.rows:
+            raise NotLoadedError
+        if not self._assignments.tip.rows:
+            return [-1] * len(wanted)
+        name = "units" if column == "unit" else "clusters"
+        return [next(self._rows_with(self._assignments, name, column, text), -1) for text in as_list(wanted)]
+
+    def _cell(self, column: str, position: int) -> Any:
+        return self._row(self._assignments, position)[column]
+
+    def _latest(self, measure: str, position: int) -> float:
+        rows = [*self._rows_with(self._outcomes, "entries", "unit", self.cells["unit"][position])]
+        values = (self._row(self._outcomes, row)[measure] for row in reversed(rows))
+        return next((value for value in values if value == value), PENDING)
+
+    def _rows_with(self, file: LogFile, name: str, column: str, text: str) -> Iterator[int]:
+        keys, key, at = self._keys(name), crc32(text.encode()).to_bytes(KEY_BYTES, sys.byteorder), -1
+        while (at := keys.find(key, at + 1)) >= 0:
+            if at % KEY_BYTES == 0 and self._row(file, at // KEY_BYTES)[column] == text:
+                yield at // KEY_BYTES
+
+    def _read_row(self, file: LogFile, row: int) -> dict[str, Any]:
+        self._peeks += 1
+        if self._peeks > MAX_PEEKS or row < self._inexact.get(file.path.name, 0):
+            raise NotLoadedError
+        return file.row(row)

@@ -1,0 +1,78 @@
+"""Arrow's help with a large file: its columns in one pass, and its ids without a Python object for each."""
+
+from array import array
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from neyman_cli.core.text import RISKY_START
+from neyman_cli.live.cells import (
+    CHECKSUM_LENGTH,
+    NUMBER,
+    OUTCOME,
+    SOLE_OUTCOME,
+    TEXT,
+    WHOLE,
+    Cells,
+    Kind,
+    Layout,
+    Texts,
+)
+from neyman_cli.tables.buffers import arrow_numbers, arrow_texts, float_values, view
+
+_TYPES = {WHOLE: pa.int64(), NUMBER: pa.float64(), **dict.fromkeys((TEXT, OUTCOME, SOLE_OUTCOME), pa.string())}
+_FEW_VALUES = pa.dictionary(pa.int32(), pa.string())
+
+
+def parse(lines: bytes, layout: Layout, names: Collection[str]) -> Cells:
+    """Raises ValueError or KeyError unless each line is a plain row."""
+    types = {name: _TYPES.get(layout.get(name, TEXT), _FEW_VALUES) for name in names}
+    table = csv.read_csv(
+        pa.py_buffer(lines),
+        csv.ReadOptions(column_names=[*layout, "check"]),
+        csv.ParseOptions(ignore_empty_lines=False),
+        csv.ConvertOptions(column_types=types, include_columns=list(names), null_values=[]),
+    )
+    return {name: _convert(table[name], layout.get(name, TEXT), b"'" in lines) for name in names}
+
+
+def line_ends(lines: bytes, offset: int) -> array:
+    return _as_array("q", np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n")) + (offset + 1))
+
+
+def signatures(checks: pa.ChunkedArray) -> tuple[list[int], list[str]]:
+    """The rows that hold one, and their checks."""
+    rows = np.flatnonzero(view(pc.binary_length(checks).combine_chunks(), np.int32) != CHECKSUM_LENGTH)
+    return rows.tolist(), checks.take(arrow_numbers(rows)).to_pylist()
+
+
+def as_arrow(*parts: Texts) -> pa.ChunkedArray:
+    chunks = [[arrow_texts(part)] if isinstance(part, list) else getattr(part, "chunks", [part]) for part in parts]
+    return pa.chunked_array([chunk for each in chunks for chunk in each], pa.string())
+
+
+def first_rows(wanted: Texts, column: Texts) -> Sequence[int]:
+    found = pc.index_in(as_arrow(wanted), value_set=as_arrow(column))
+    return _as_array("i", np.nan_to_num(float_values(found.cast(pa.float64())), nan=-1))
+
+
+def _convert(column: pa.ChunkedArray, kind: Kind, escaped: bool) -> Texts | array:
+    if kind is TEXT:
+        return pc.replace_substring_regex(column, f"^'({RISKY_START[1:]})", r"\1") if escaped else column
+    if kind in (OUTCOME, SOLE_OUTCOME):
+        for cell in ("NA", ""):
+            if pc.any(found := pc.equal(column, arrow_texts([cell])[0])).as_py():
+                column = pc.if_else(found, arrow_texts([str(kind.read(cell))])[0], column)
+        column = column.cast(pa.float64())
+    values = column.combine_chunks()
+    if pa.types.is_dictionary(values.type):
+        meanings = np.array(list(map(kind.read, values.dictionary.to_pylist())))
+        return _as_array(kind.typecode, meanings[view(values.indices, np.int32)])
+    return _as_array(kind.typecode, view(values, np.dtype(kind.typecode).type))
+
+
+def _as_array(typecode: str, values: np.ndarray) -> array:
+    return array(typecode, values.astype(typecode, copy=False).tobytes())
