@@ -41,7 +41,7 @@ COLUMN_GAP = 3  # letters
 UNBROKEN_LETTERS = 12
 ROWS_ON_A_PAGE = 30
 HEADER_LETTERS = 12
-FONT_SIZES = {70: "normalsize", 85: "small", 100: "footnotesize", 115: "scriptsize"}  # by the letters that fit a line
+FONT_SIZES = {75: "normalsize", 100: "small", 110: "footnotesize", 125: "scriptsize"}  # by the letters that fit a line
 
 
 def write(document: Document) -> str:
@@ -132,7 +132,7 @@ def _cell(text: str) -> str:
     if not isinstance(text, Figure):
         return _escape(text)
     digits = text.rstrip("*")
-    stars = rf"\rlap{{$^{{{text[len(digits) :]}}}$}}" * (digits != text)
+    stars = f"$^{{{text[len(digits) :]}}}$" * (digits != text)
     return re.sub(r"-(?=\d)", "$-$", _escape(digits)) + stars
 
 

@@ -139,9 +139,13 @@ def _subgroups(result: AnalyzeResult, outcomes: dict[str, Measure]) -> Table:
 
 
 def _others(result: AnalyzeResult, outcomes: dict[str, Measure]) -> Table:
-    """An effect has one interval, so the others get theirs only where they were asked for."""
+    """An effect has one interval, so the others get theirs only where they were asked for.
+
+    Unasked, they are shown for a single contrast, and only if they give another estimate.
+    """
     named = result.asked.estimator or ()
     others = [row for row in result.estimates if not row.primary]
+    seen = {(row.outcome, row.arm, row.estimand, number(row.estimate)): row for row in reversed(result.estimates)}
     cells = [
         [
             outcomes[row.outcome].title * (len(outcomes) > 1),
@@ -152,7 +156,7 @@ def _others(result: AnalyzeResult, outcomes: dict[str, Measure]) -> Table:
             outcomes[row.outcome].ends(row.ci_low, row.ci_high, row.std_error) if row.estimator in named else ABSENT,
         ]
         for row in others
-        if row.estimator in named or len(outcomes[row.outcome].against_control) == 1
+        if row.estimator in named or (len(outcomes[row.outcome].against_control) == 1 and row in seen.values())
     ]
     bounds = [
         f"For '{row.arm}', ht has the variance bound {number(row.variance_bound)}, and the Chebyshev interval "

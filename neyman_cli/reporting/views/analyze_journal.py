@@ -83,9 +83,11 @@ def _counts(result: AnalyzeResult, outcome: Measure) -> Cells:
     else:  # some units had no counterpart in their block, so each contrast has a count of its own
         cells |= {("N" if len(rows) == 1 else f"N, {row.arm}", ""): count(row.n) for row in rows}
     clusters = rows[0].clusters if len(rows) == 1 else result.method.clusters
-    return cells | {
-        (label, ""): count(n) for label, n in (("Clusters", clusters), ("Blocks", result.method.blocks)) if n
-    }
+    if clusters:
+        cells["Clusters", ""] = count(clusters)
+    if result.method.blocks:
+        cells["Within blocks", ""] = Figure("Yes")
+    return cells
 
 
 def _adjusted_for(columns: list[tuple[AnalyzeResult, Measure]]) -> tuple[list[list[str]], list[str]]:
@@ -114,7 +116,7 @@ def _adjusted_for(columns: list[tuple[AnalyzeResult, Measure]]) -> tuple[list[li
 
 def _notes(results: Mapping[str, AnalyzeResult]) -> list[str]:
     every = results.values()
-    methods = listing(
+    methods = "; ".join(
         dict.fromkeys(estimator_words(each, row.estimator) for each in every for row in each.estimates if row.primary)
     )
     rules = listing(dict.fromkeys(each.method.adjustment for each in every if each.method.adjustment))
