@@ -8,15 +8,13 @@ import numpy as np
 from neyman_cli.commands.command import command
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.core.sources import Data, source_options
+from neyman_cli.core.sources import source_options
 from neyman_cli.model.data import ArmSummary, Log, left_out
-from neyman_cli.model.inferring import in_batches
 from neyman_cli.options.allocate import AllocateOptions
-from neyman_cli.options.groups import LogColumns
 from neyman_cli.options.train import TrainOptions
 from neyman_cli.policies.beliefs import Beliefs, Posterior
 from neyman_cli.policies.chances import chance_of_best
-from neyman_cli.policies.evidence import Evidence, Frame, arm_names, find_control, from_table, places
+from neyman_cli.policies.evidence import Evidence, Frame, arm_names, find_control, from_table, independent_rows, places
 from neyman_cli.policies.problem import MAX_BATCH_SIZE, batch_plan, describe_plan, parse_objective, plan_options
 from neyman_cli.policies.ranking import calibrated
 from neyman_cli.policies.split import Request, advise, decide, least_shares, no_evidence, whole_units
@@ -38,7 +36,7 @@ def allocate(options: AllocateOptions) -> AllocateResult:
     """
     if options.data is None and options.beliefs is None and not options.arms:
         raise NeymanError("Name a log, a --beliefs file or, for a first batch, the --arms.")
-    table = None if options.data is None else read_outcomes(options.data, options, min_arms=1)
+    table = read_outcomes(options, min_arms=1)
     prior = None if options.beliefs is None else read_beliefs(options.beliefs)
     names, prior = arm_names(options.arms, table, prior)
     frame, control = Frame(len(names), options.minimize, prior), find_control(names, options.control)
@@ -77,15 +75,17 @@ def allocate(options: AllocateOptions) -> AllocateResult:
     )
 
 
-def read_outcomes(data: Data, options: LogColumns, min_arms: int = 2) -> Log | ArmSummary:
-    return in_batches(read_experiment(data, Columns.of(options), (Log, ArmSummary), min_arms))
+def read_outcomes(options: AllocateOptions | TrainOptions, min_arms: int = 2) -> Log | ArmSummary | None:
+    if options.data is None:
+        options.without_data()
+        return None
+    return independent_rows(read_experiment(options.data, Columns.of(options), (Log, ArmSummary), min_arms))
 
 
 def recorded_options(
     options: AllocateOptions | TrainOptions, table: Log | ArmSummary | None, *names: str
 ) -> dict[str, Any]:
-    columns = {name: value for name, value in (table.columns if table else {}).items() if name != "unit"}
-    return source_options(options.data) | columns | options.recorded(*names)
+    return source_options(options.data) | (table.columns if table else {}) | options.recorded(*names)
 
 
 def _usual_size(evidence: Evidence) -> int:

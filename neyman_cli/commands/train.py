@@ -11,7 +11,6 @@ from neyman_cli.core.progress import progress_bar
 from neyman_cli.core.seeds import generator
 from neyman_cli.model.data import ArmSummary, BeliefTable, Log, left_out
 from neyman_cli.options.train import TrainOptions
-from neyman_cli.policies.beliefs import update
 from neyman_cli.policies.evidence import Frame, from_table
 from neyman_cli.policies.network import fit
 from neyman_cli.policies.policy_file import Trained
@@ -36,9 +35,10 @@ def train(options: TrainOptions) -> TrainResult:
         neyman.train(beliefs="beliefs.csv", batches=4, batch_size=400, output="policy.json")
     """
     settings.check_sources(options, options.data is not None)
+    options.refuse("control", because="a trained policy treats all arms alike")
     if options.data is not None and options.beliefs is not None:
         raise NeymanError("A policy is trained on one prior. Give either a data file or --beliefs.")
-    table = None if options.data is None else read_outcomes(options.data, options)
+    table = read_outcomes(options)
     sizes = batch_plan(options.batches, options.batch_size, options.batch_sizes, settings.usual_plan(table))
     prior = _prior_of(table) if table else None if options.beliefs is None else read_beliefs(options.beliefs)
     setting = settings.choose(options, None, prior, sizes, options.minimize)
@@ -53,9 +53,10 @@ def train(options: TrainOptions) -> TrainResult:
     policies.append(configure_policy("pg", problem, trained=trained))
     policies[-1].text = f"pg:file={options.output}"
     reps = usual_reps(len(policies), problem)
-    tally = run_policies(Experiments(policies, setting.means, setting.noise, options.seed), Runs(), reps)
+    tally = run_policies(Experiments(policies, setting.world, options.seed), Runs(), reps)
     tried = summarise(tally, policies, setting)
     recorded = recorded_options(options, table, "output", "beliefs", "objective", "minimize", "steps", "seed")
+    recorded.pop("control", None)
     return TrainResult(
         options={**recorded, **setting.options, **plan_options(sizes), "floor": problem.floor},
         notes=prior.notes if prior else [],
@@ -69,9 +70,7 @@ def _prior_of(table: Log | ArmSummary) -> BeliefTable:
     """Arms that are not yet told apart, with the noise and the spread of means that the table shows."""
     arms = len(table.arms)
     evidence = from_table(table, np.arange(arms), Frame(arms, minimize=False))
-    posterior, unit = update(None, evidence.history), evidence.scale.unit
-    if not posterior.informed[0]:
-        raise NeymanError(f"No batch of {table.source} holds two arms and outcomes that differ. Train on --beliefs.")
+    posterior, unit = settings.learned(table, evidence.history), evidence.scale.unit
     sd, noise_sd = np.full(arms, np.sqrt(posterior.prior_variance[0])), np.sqrt(posterior.beliefs.noise[0])
     return BeliefTable(
         arms=table.arms,

@@ -3,12 +3,10 @@ from collections.abc import Sequence
 from neyman_cli.core.options import argument, option
 from neyman_cli.core.sources import Data
 from neyman_cli.options import groups
-from neyman_cli.options.best_arm import KeepingControl, Searching
+from neyman_cli.options.best_arm import KeepingControl, Searching, TrialColumns
 
 
-class AllocateOptions(
-    Searching, KeepingControl, groups.LogColumns, groups.SummaryColumns, groups.Direction, groups.Seeded, groups.Saving
-):
+class AllocateOptions(Searching, KeepingControl, TrialColumns, groups.Direction, groups.Seeded, groups.Saving):
     """Split the next batch among the arms, to find the best one.
 
     Examples:

@@ -2,12 +2,10 @@ from neyman_cli.core.files import Destination
 from neyman_cli.core.options import argument, option
 from neyman_cli.core.sources import Data
 from neyman_cli.options import groups
-from neyman_cli.options.best_arm import Rehearsing
+from neyman_cli.options.best_arm import Scenarios, TrialColumns
 
 
-class TrainOptions(
-    Rehearsing, groups.LogColumns, groups.SummaryColumns, groups.Direction, groups.Seeded, groups.Command
-):
+class TrainOptions(Scenarios, TrialColumns, groups.Direction, groups.Seeded, groups.Command):
     """Train a batch policy for one problem, to use as --policy pg:file=FILE.
 
     Examples:

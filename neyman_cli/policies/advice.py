@@ -32,7 +32,7 @@ class Outlook(NamedTuple):
 def outlook(problem: Problem, history: History, mixture: Mixture, noise: Floats, left: int) -> Outlook:
     """The `left` units are valued at the best split that could be kept for all of them."""
     k, beliefs = problem.objective.k, mixture.matched(noise)
-    signal = mixture.apart * left * best_split(beliefs, left, k=k) / noise
+    signal = mixture.apart * left * best_split(beliefs, left, k=k, moves=1) / noise
     now = np.sort(mixture.mean, axis=2)[..., -k:].sum(axis=2, keepdims=True)
     ranked = np.sort(beliefs.mean, axis=1)
 

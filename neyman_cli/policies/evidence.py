@@ -4,13 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, is_binary
 from neyman_cli.core.errors import NeymanError, check_range, listing
-from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes
+from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes, crossed
+from neyman_cli.model.groups import GroupCounts
+from neyman_cli.model.inferring import AnyTable, in_batches, infer
+from neyman_cli.model.rollup import by_cluster
 from neyman_cli.policies.beliefs import Beliefs, Cells, History
 from neyman_cli.tables.arms import MAX_ARMS, given_control, named_control
 
@@ -65,6 +68,20 @@ class Frame(NamedTuple):
     arms: int
     minimize: bool
     prior: BeliefTable | None = None  # in the order of the arms
+
+
+def independent_rows(table: AnyTable) -> AnyTable:
+    """The table as policies take it: a cluster or a repeated unit is one row, and a batch has one set of shares."""
+    if not isinstance(table, Log):
+        return table
+    log = in_batches(by_cluster(table))
+    design = infer(log)
+    if log.block and GroupCounts.of(log.block.codes, log.arm, len(log.arms)).shift:
+        note = "The arms' shares differ between blocks, so each block counts as a batch of its own."
+        log = replace(log, batch=crossed([*filter(None, [design.batch]), log.block]), notes=[*log.notes, note])
+    elif log.batch and not design.batch:
+        log = replace(log, batch=None, notes=[*log.notes, *design.notes])
+    return cast(AnyTable, log)
 
 
 def from_table(table: Log | ArmSummary, place: Ints, frame: Frame, outcome: Floats | None = None) -> Evidence:

@@ -19,9 +19,6 @@ _RULES: tuple[type[Policy], ...] = (
     pg.Pg,
 )
 POLICIES = {rule.name: rule for rule in _RULES}
-for _rule in _RULES:  # until `methods` reads the new names
-    for _name in ("summary", "parameters", "evidence"):
-        setattr(_rule, _name.upper(), getattr(_rule, _name))
 DEFAULT_POLICY = rho_plus.RhoPlus.name
 
 

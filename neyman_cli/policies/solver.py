@@ -14,6 +14,7 @@ from neyman_cli.policies.quadrature import Integral, expected_top
 PANEL_WIDTH = 3.0
 ROUGH, FINE = 1e-3, 1e-6  # the variance of the arms' marginal values, over their squared mean, at which a climb ends
 MOST_STEPS = 200
+PATIENCE = 3  # steps in a row that go downhill, after which the slope is only the quadrature's error
 CANDIDATES = 4  # the arms outside the split that are tried for a place in it
 
 # Toggle the leader; add an arm; drop the smallest share; swap it, or the last member, for an outsider; and, from a
@@ -60,6 +61,7 @@ def climb(task: Task, roots: Floats, tolerance: float, room: Floats) -> float:
     marginal, slope, trial, moved = room[0], room[1], room[2], room[3]
     arms = len(roots)
     value, step, size, average = value_of(task, roots, marginal), 0.0, 0.0, 0.0
+    stalled = 0
     for count in range(MOST_STEPS):
         average, size, steepness, length, bend = 0.0, 1e-300, 0.0, 0.0, 0.0
         for arm in range(arms):
@@ -71,7 +73,7 @@ def climb(task: Task, roots: Floats, tolerance: float, room: Floats) -> float:
             length += moved[arm] ** 2
             bend += moved[arm] * (slope[arm] - new_slope)
             slope[arm] = new_slope
-        if steepness <= tolerance * size**2:
+        if steepness <= tolerance * size**2 or stalled == PATIENCE:
             break
         step = 0.5 / size if count == 0 else length / bend if bend > 0.0 else 4.0 * step
         step = min(step, 0.4 / math.sqrt(steepness))
@@ -85,7 +87,7 @@ def climb(task: Task, roots: Floats, tolerance: float, room: Floats) -> float:
             step *= 0.3
         else:
             return value
-        value = reached
+        value, stalled = reached, stalled + 1 if reached < value else 0
         for arm in range(arms):
             moved[arm], roots[arm] = trial[arm] - roots[arm], trial[arm]
     for arm in range(arms):  # a share on its way to 0 never quite arrives

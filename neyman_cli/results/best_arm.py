@@ -10,6 +10,10 @@ from neyman_cli.results.result import Record, Result
 class BestArmAsked(Record):
     reps: int
     outcome: list[str] | None = None
+    control: str | None = None
+
+
+LADDER = (0.5, 1, 2, 4, 8)  # equal shares are also tried with these multiples of the units
 
 
 class PolicyRow(Record):
@@ -23,6 +27,11 @@ class PolicyRow(Record):
     cumulative_regret: float
     cumulative_regret_se: float
     mixed_regret: float | None = None
+    p_confirmed: float | None = None  # None where no arm is a control
+    p_confirmed_se: float | None = None
+    # The units that equal shares need for as little regret, and for as many confirmed wins. None is out of range.
+    uniform_units: int | None = None
+    uniform_units_confirmed: int | None = None
 
 
 PolicyRows = Annotated[list[PolicyRow], Meta(min_length=1)]  # uniform first
@@ -32,6 +41,7 @@ class PolicyChoice(Record):
     policy: str
     adapt: bool
     level_with: list[str]
+    reason: Literal["gain", "no gain", "alike"] | None = None  # alike: the file does not show that its arms differ
 
 
 class SimulatedSetting(Record):
@@ -40,6 +50,7 @@ class SimulatedSetting(Record):
     batch_sizes: list[int]
     picks: int
     arms_by_rank: bool
+    compared_with: str | None = None  # the control of `p_confirmed`
 
 
 class TrueMean(Record):

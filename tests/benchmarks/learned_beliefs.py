@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman_cli.policies.beliefs import Beliefs, Cells
+from neyman_cli.policies.beliefs import Beliefs
 from neyman_cli.policies.problem import Problem
 from neyman_cli.policies.registry import configure_policy
 from neyman_cli.simulation.best_arm.comparison import run_policies
 from neyman_cli.simulation.best_arm.experiments import Experiments
-from neyman_cli.simulation.best_arm.worlds import Binary, Means, Resampled, standard_pool
+from neyman_cli.simulation.best_arm.worlds import Binary, Drawn, Means, Resampled, World, standard_pool
 from neyman_cli.simulation.chunks import Runs
 
 BATCHES = 5
@@ -24,7 +24,7 @@ BATCHES = 5
 class Revenue:
     """A unit buys with the arm's mean as its chance, and then spends a lognormal amount of mean 1."""
 
-    def cells(self, batch):
+    def draw(self, batch):
         rng, n = np.random.default_rng([int(batch.keys[0]), batch.number]), batch.counts()
         cell = np.repeat(np.arange(n.size), rng.binomial(n.astype(int), batch.truth).ravel())
         spent = rng.lognormal(-0.5, 1, len(cell))
@@ -32,9 +32,9 @@ class Revenue:
             np.bincount(cell, spent**power, n.size).reshape(n.shape) for power in (1, 2, 3, 4)
         )
         mean = first / np.maximum(n, 1)
-        return Cells(
-            n, mean, second - mean * first, fourth - mean * (4 * third - mean * (6 * second - 3 * mean * first))
-        )
+        cubes = third - mean * (3 * second - 2 * mean * first)
+        fourths = fourth - mean * (4 * third - mean * (6 * second - 3 * mean * first))
+        return Drawn(n, mean, second - mean * first, cubes, fourths)
 
 
 def world(kind, arms, rate, spread):
@@ -54,7 +54,7 @@ def regrets(kind, arms, rate, spread, size, names, reps, seed=0):
     told, untold = (Problem(arms, (size,) * BATCHES, prior=each, binary=kind == "rates") for each in (prior, None))
     policies = [configure_policy(name, told) for name in ("uniform", names[0])]
     policies += [configure_policy(name, untold) for name in names]
-    uniform, *others = run_policies(Experiments(policies, means, noise, seed), Runs(), reps).regret.mean[:, -1]
+    uniform, *others = run_policies(Experiments(policies, World(means, noise), seed), Runs(), reps).regret.mean[:, -1]
     return 100 * np.array(others) / uniform
 
 

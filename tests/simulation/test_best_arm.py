@@ -70,7 +70,7 @@ def test_binomial_draws(n, rate):
 def test_a_cell_keeps_its_skew_whether_or_not_it_is_drawn_unit_by_unit(n):
     rng = np.random.default_rng(0)
     pool, runs = rng.lognormal(0, 1.5, 2000) * (rng.random(2000) < 0.1), 40_000
-    cells = np.empty((3, runs, 1))
+    cells = np.empty((4, runs, 1))
     fill_cells(run_keys(0, range(runs)), np.zeros((runs, 1)), np.full((runs, 1), float(n)), Pools.of([pool]), cells)
     assert (cells[0].var(), cells[1].mean()) == approx((pool.var() / n, pool.var() * (n - 1)), rel=0.04)
     assert stats.skew(cells[0].ravel()) == approx(stats.skew(pool) / n**0.5, rel=0.1)

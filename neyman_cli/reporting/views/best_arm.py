@@ -3,7 +3,7 @@
 from neyman_cli.reporting.chart import Chart, Curves, Intervals, Line, Point, Shares
 from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.reporting.figures import count, number, percent
-from neyman_cli.results.best_arm import BestArmResult, PolicyChoice, PolicyRow
+from neyman_cli.results.best_arm import LADDER, BestArmResult, PolicyChoice, PolicyRow, SimulatedSetting
 
 FEW_RUNS = 500
 HEADLINE = Table("Regret as a share of uniform's", ["Policy"], [], "± is one standard error.")
@@ -13,19 +13,17 @@ def describe(result: BestArmResult) -> Document:
     setting, reps = result.setting, result.asked.reps
     sizes = setting.batch_sizes
     scope = f"Each of {reps:,} runs had {len(result.arms):,} arms and {units_in_batches(sizes)}. {setting.truth}"
-    if not setting.arms_by_rank:
-        scope += " Chance makes those means look further apart than they are, so a new trial may be harder."
     if reps < FEW_RUNS:
         scope += " Raise --reps to tell close policies apart."
     prior = "started from the given prior" if setting.beliefs == "given" else "learned the prior and the noise"
     return Document(
         title="Which policy finds the best arm",
         finding=[_advice(result), scope],
-        tables=[policy_table(result.results, setting.picks)],
+        tables=[policy_table(result.results, setting), *([_needs_table(result)] if len(result.results) > 1 else [])],
         method=[
             f"Policies saw only the outcomes so far, and {prior}. All met the same true means and random draws, so "
             "their ratios have paired errors. After the last batch each run picked by the posterior mean. A policy is "
-            "recommended if it beats equal shares by two paired standard errors and by 5% of their regret."
+            "recommended if it beats equal shares by two standard errors, and by enough to matter."
         ],
         conclusion=_conclusion(result.recommendation),
     )
@@ -39,8 +37,8 @@ def units_in_batches(sizes: list[int]) -> str:
     return f"{sum(sizes):,} units in {len(sizes):,} batch{'es' if len(sizes) > 1 else ''}"
 
 
-def policy_table(rows: list[PolicyRow], picks: int) -> Table:
-    mixed = rows[0].mixed_regret is not None
+def policy_table(rows: list[PolicyRow], setting: SimulatedSetting) -> Table:
+    picks = setting.picks
     error = max(row.simple_regret_se for row in rows)
     cost_error = max(row.cumulative_regret_se for row in rows)
     cells = [
@@ -49,8 +47,9 @@ def policy_table(rows: list[PolicyRow], picks: int) -> Table:
             number(row.simple_regret, error),
             _ratio(row),
             percent(row.p_best),
+            percent(row.p_confirmed),
             number(row.cumulative_regret, cost_error),
-            *([number(row.mixed_regret, error)] if mixed else []),
+            number(row.mixed_regret, error),
         ]
         for row in rows
     ]
@@ -58,13 +57,35 @@ def policy_table(rows: list[PolicyRow], picks: int) -> Table:
     if picks > 1:
         shortfall = f"the {picks} picks' true means fall short of the {picks} best"
     caption = (
-        f"Regret is how far {shortfall}, on average; ± is one standard error. Trial cost is the total outcome lost "
-        "during the experiment by not giving every unit the best arm."
+        f"Regret: how far {shortfall}, on average; ± is one standard error. Trial cost: the total outcome lost during "
+        "the experiment by not giving every unit the best arm."
     )
-    if mixed:
-        caption += " Mixed is the regret plus the weight times the trial cost per unit."
-    headers = ["Policy", "Regret", "Vs uniform", "Finds best", "Trial cost", *(["Mixed"] if mixed else [])]
-    return Table("Policies", headers, cells, caption)
+    if setting.compared_with is not None:
+        caption += f" Confirmed: the pick is right, and `analyze` shows that it beats '{setting.compared_with}'."
+    if rows[0].mixed_regret is not None:
+        caption += " Mixed: the regret plus the weight times the trial cost per unit."
+    headers = ["Policy", "Regret", "Vs uniform", "Finds best", "Confirmed", "Trial cost", "Mixed"]
+    return Table("Policies", headers, cells, caption).without_blank_columns()
+
+
+def _needs_table(result: BestArmResult) -> Table:
+    (uniform, *rows), units = result.results, sum(result.setting.batch_sizes)
+
+    def needed(found: int | None, gain: float) -> Figure:
+        if found is not None or not gain:
+            return count(found)
+        return Figure(f"over {count(LADDER[-1] * units)}" if gain > 0 else f"under {count(LADDER[0] * units)}")
+
+    cells = [
+        [
+            row.policy,
+            needed(row.uniform_units, uniform.simple_regret - row.simple_regret),
+            needed(row.uniform_units_confirmed, (row.p_confirmed or 0) - (uniform.p_confirmed or 0)),
+        ]
+        for row in rows
+    ]
+    title = f"Units that equal shares need to match each policy's {units:,}"
+    return Table(title, ["Policy", "Regret", "Confirmed"], cells).without_blank_columns()
 
 
 def _ratio(row: PolicyRow) -> Figure:
@@ -79,28 +100,37 @@ def _advice(result: BestArmResult) -> str:
     best = "the best arm" if picks == 1 else f"all of the {picks} best arms"
     if len(rows) == 1:
         return f"Equal shares find {best} in {percent(uniform.p_best, 0)} of runs. Add a --policy to compare."
+    equal = f"Equal shares find {best} in {percent(uniform.p_best, 0)} of runs"
+    if advice.reason == "alike":
+        return f"The file does not show that its arms differ, so it gives no reason to adapt. {equal}."
     if not advice.adapt:
-        reason = "none of the policies tried does clearly better"
-        if not uniform.simple_regret:
-            reason = "that leaves nothing to gain"
-        return f"Equal shares find {best} in {percent(uniform.p_best, 0)} of runs, and {reason}."
+        nothing = "no policy gains enough to matter" if uniform.simple_regret else "that leaves nothing to gain"
+        return f"{equal}, and {nothing}."
+    finds = _against(chosen.p_best, uniform.p_best, f"of runs find {best}")
+    text = f"Adapting pays here. With {chosen.policy}, {finds} with equal shares."
+    if result.asked.control and chosen.p_confirmed is not None and uniform.p_confirmed is not None:
+        shown = f"of runs find {best} and show that it beats '{result.asked.control}'"
+        confirms = _against(chosen.p_confirmed, uniform.p_confirmed, shown)
+        text = f"Adapting pays here. With {chosen.policy}, {confirms} with equal shares. In all, {finds}."
     if chosen.mixed_regret is not None and uniform.mixed_regret:
-        cut = f"the mixed regret by {percent(1 - chosen.mixed_regret / uniform.mixed_regret, 0)}"
-    else:
-        cut = f"the regret of a wrong pick by {percent(1 - chosen.simple_regret / uniform.simple_regret, 0)}"
-    decimals = 1 if max(chosen.p_best, uniform.p_best) > 0.97 else 0
-    text = (
-        f"Adapting pays here. With {chosen.policy}, {percent(chosen.p_best, decimals)} of runs find {best}, "
-        f"against {percent(uniform.p_best, decimals)} with equal shares, and it cuts {cut}."
-    )
+        text += f" It cuts the mixed regret by {percent(1 - chosen.mixed_regret / uniform.mixed_regret, 0)}."
+    elif chosen.vs_uniform is not None and chosen.vs_uniform < 0.99:
+        text += f" It cuts the regret of a wrong pick by {percent(1 - chosen.vs_uniform, 0)}."
     if level := advice.level_with:
         text += f" {count(result.asked.reps)} runs cannot tell it from {', '.join(level)}."
     return text
 
 
+def _against(own: float, uniform: float, what: str) -> str:
+    decimals = 1 if max(own, uniform) > 0.97 else 0
+    return f"{percent(own, decimals)} {what}, against {percent(uniform, decimals)}"
+
+
 def _conclusion(advice: PolicyChoice) -> str:
     if advice.adapt:
         return f"Recommendation: split each batch with {advice.policy}."
+    if advice.reason == "alike":
+        return "Recommendation: keep equal shares. If you expect the arms to differ, simulate from --beliefs alone."
     return "Recommendation: keep equal shares; adapting showed no clear gain."
 
 

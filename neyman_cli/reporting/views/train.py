@@ -20,7 +20,7 @@ def describe(result: TrainResult) -> Document:
             f"Trained a policy for {setting.arms:,} arms and {units_in_batches(setting.batch_sizes)}. "
             f"On {setting.reps:,} fresh runs {verdict}."
         ],
-        tables=[policy_table(result.results, setting.picks)],
+        tables=[policy_table(result.results, setting)],
         method=[
             f"A small network took {options.steps:,} steps along the pathwise policy gradient, on experiments in "
             f"the normal limit. It was then tried on runs of its own. {setting.truth}"

@@ -30,7 +30,7 @@ def _successes(keys: Ints, counts: Floats, rates: Floats, successes: Floats) -> 
 
 
 def _cells(keys: Ints, seen: Floats, counts: Floats, pools: tuple[Floats, Ints, Floats], cells: Floats) -> None:
-    """Each cell's mean and sums of squares and fourth powers. With a single pool, all arms share it.
+    """Each cell's mean and sums of second to fourth powers. With a single pool, all arms share it.
 
     An arm's outcomes come in one order under every policy, and `seen` is how far along it each arm is.
     """
@@ -39,7 +39,7 @@ def _cells(keys: Ints, seen: Floats, counts: Floats, pools: tuple[Floats, Ints, 
     for run in range(len(keys)):
         for arm in range(counts.shape[1]):
             n, pool, first = counts[run, arm], min(arm, len(strata) - 1), np.int64(seen[run, arm])
-            key, total, squares, fourths = child_key(keys[run], arm), 0.0, 0.0, 0.0
+            key, total, squares, cubes, fourths = child_key(keys[run], arm), 0.0, 0.0, 0.0, 0.0
             if n <= ONE_BY_ONE:
                 start, length = starts[pool], starts[pool + 1] - starts[pool]
                 for unit in range(int(n)):
@@ -47,8 +47,8 @@ def _cells(keys: Ints, seen: Floats, counts: Floats, pools: tuple[Floats, Ints, 
                     total += drawn[unit]
                 mean = total / max(n, 1.0)
                 for unit in range(int(n)):
-                    squares += (drawn[unit] - mean) ** 2
-                    fourths += (drawn[unit] - mean) ** 4
+                    gap = drawn[unit] - mean
+                    squares, cubes, fourths = squares + gap**2, cubes + gap**3, fourths + gap**4
             else:  # the strata's counts are exact, and the sum of what varies within them is normal
                 key, left, within = child_key(key, first), n, 0.0
                 for layer in range(strata.shape[1]):
@@ -58,11 +58,13 @@ def _cells(keys: Ints, seen: Floats, counts: Floats, pools: tuple[Floats, Ints, 
                     within += drawn[layer] * strata[pool, layer, 2]
                 mean = (total + math.sqrt(within) * normal(key, 0)) / n
                 for layer in range(strata.shape[1]):
-                    gap, second = strata[pool, layer, 1] - total / n, strata[pool, layer, 2]
-                    higher = 4.0 * gap * strata[pool, layer, 3] + strata[pool, layer, 4]
+                    gap = strata[pool, layer, 1] - total / n
+                    second, third, fourth = strata[pool, layer, 2], strata[pool, layer, 3], strata[pool, layer, 4]
                     squares += drawn[layer] * (gap**2 + second)
-                    fourths += drawn[layer] * (gap**4 + 6.0 * gap**2 * second + higher)
-            cells[0, run, arm], cells[1, run, arm], cells[2, run, arm] = mean, squares, fourths
+                    cubes += drawn[layer] * (gap**3 + 3.0 * gap * second + third)
+                    fourths += drawn[layer] * (gap**4 + 6.0 * gap**2 * second + 4.0 * gap * third + fourth)
+            cells[0, run, arm], cells[1, run, arm] = mean, squares
+            cells[2, run, arm], cells[3, run, arm] = cubes, fourths
 
 
 fill_counts = compile_kernel(_counts, [streams, draws])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -10,13 +11,16 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.streams import child_key
 from neyman_cli.policies.beliefs import Cells
+from neyman_cli.policies.ranking import Mixture
 from neyman_cli.simulation.best_arm.draws import normal
 
-OCTAVES = 12  # strata on each side of the median, each half as far from it as the last
+OCTAVES = 12  # strata on each side of the mean, which start at 1, 2, 4... sds from it
 QUANTILES = 2**15  # that stand for a continuous distribution
 
 
 class Pools(NamedTuple):
+    """Lists of outcomes to resample. Cutting them into strata lets a large cell be drawn without its units."""
+
     values: Floats  # all the pools end to end, each around its own mean
     starts: Ints
     strata: Floats  # pools x strata x (chance given none of the earlier ones, mean, 2nd to 4th central moments)
@@ -24,12 +28,14 @@ class Pools(NamedTuple):
     @classmethod
     def of(cls, samples: Sequence[Floats]) -> "Pools":
         centred = [np.sort(sample) - sample.mean() for sample in samples]
-        strata = np.zeros((len(samples), 2 * OCTAVES + 1, 5))
-        for table, values in zip(strata, centred, strict=True):
-            _fill_strata(table, values)
+        tables = list(map(_strata, centred))
+        strata = np.zeros((len(samples), max(map(len, tables)), 5))
+        for room, table in zip(strata, tables, strict=True):
+            room[: len(table)] = table
         return cls(np.concatenate(centred), np.cumsum([0, *map(len, centred)]), strata)
 
 
+@cache
 def standard_pool(shape: str) -> Pools:
     """Evenly spaced quantiles of the "gumbel" or "normal" distribution, with mean 0 and variance 1."""
     levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
@@ -44,18 +50,16 @@ def given_none_before(shares: Floats) -> Floats:
     return shares / np.maximum(np.cumsum(shares[..., ::-1], axis=-1)[..., ::-1], 1e-300)
 
 
-def _fill_strata(table: Floats, values: Floats) -> None:
-    """Rare large outcomes get strata of their own, and so does the median, which is often a heap of zeros."""
-    median, halves = values[len(values) // 2], 0.5 ** np.arange(1, OCTAVES)
-    lower, upper = median - (median - values[0]) * halves, median + (values[-1] - median) * halves[::-1]
-    ends = np.searchsorted(values, [*lower, median]), np.searchsorted(values, [median, *upper], side="right")
-    starts = np.unique(np.concatenate([[0], *ends, [len(values)]]))
+def _strata(values: Floats) -> Floats:
+    """Rare large outcomes get strata of their own. The values are sorted."""
+    reach = values.std() * 2.0 ** np.arange(OCTAVES)
+    starts = np.unique([0, *np.searchsorted(values, [*-reach, *reach]), len(values)])
     counts = np.diff(starts)
     means = np.add.reduceat(values, starts[:-1]) / counts
     gaps = values - np.repeat(means, counts)
     squares = gaps * gaps
     moments = [np.add.reduceat(power, starts[:-1]) / counts for power in (squares, squares * gaps, squares * squares)]
-    table[: len(counts)] = np.column_stack([given_none_before(counts.astype(float)), means, *moments])
+    return np.column_stack([given_none_before(counts.astype(float)), means, *moments])
 
 
 COUNTS, OUTCOMES, TIES = range(3)  # a run's streams
@@ -69,10 +73,55 @@ class Means(NamedTuple):
     distribution: str | None = None
     arguments: tuple[float, ...] = ()
 
+    @property
+    def by_rank(self) -> bool:
+        """An arm's name says little about a drawn mean, so such arms are reported by rank."""
+        return self.distribution is not None
+
     def draw(self, rng: "np.random.Generator", runs: int) -> Floats:
         shape = runs, len(self.offset)
         draws = getattr(rng, self.distribution)(*self.arguments, size=shape) if self.distribution else np.zeros(shape)
         return self.offset + self.factor * draws
+
+
+@dataclass(frozen=True)
+class LikelyMeans:
+    """Each run's true means are a draw from the beliefs about one experiment."""
+
+    mixture: Mixture
+    binary: bool
+    by_rank = False
+
+    def draw(self, rng: "np.random.Generator", runs: int) -> Floats:
+        spread = rng.choice(len(self.mixture.weight), runs, p=self.mixture.weight.ravel())
+        means = rng.normal(self.mixture.mean[spread, 0], np.sqrt(self.mixture.apart[spread, 0]))
+        return np.clip(means, 0, 1) if self.binary else means
+
+
+class Drift(NamedTuple):
+    """What is added to every arm's mean, in a file's batches."""
+
+    sizes: Floats = np.ones(1)
+    shifts: Floats = np.zeros(1)
+
+    def over(self, sizes: Sequence[int]) -> Floats:
+        """The shifts of other batches, with the file stretched to their length."""
+        own, other = (np.cumsum([0.0, *each]) / np.sum(each, dtype=float) for each in (self.sizes, sizes))
+        return np.diff(np.interp(other, own, np.cumsum([0, *(np.diff(own) * self.shifts)]))) / np.diff(other)
+
+
+class Drawn(NamedTuple):
+    """A batch's cells, runs x arms, with the sums of the powers of the outcomes' distances from their means."""
+
+    n: Floats
+    mean: Floats
+    squares: Floats
+    cubes: Floats
+    fourths: Floats
+
+    @property
+    def cells(self) -> Cells:
+        return Cells(self.n, self.mean, self.squares, self.fourths)
 
 
 class Batch(NamedTuple):
@@ -104,14 +153,14 @@ class Resampled:
     pools: Pools
     spread: Floats
 
-    def cells(self, batch: Batch) -> Cells:
+    def draw(self, batch: Batch) -> Drawn:
         from neyman_cli.simulation.best_arm.kernels import fill_cells
 
         counts = batch.counts()
-        mean, squares, fourths = sums = np.empty((3, *counts.shape))
+        mean, squares, cubes, fourths = sums = np.empty((4, *counts.shape))
         fill_cells(child_key(batch.keys, [OUTCOMES]), batch.seen, counts, self.pools, sums)
         mean = (batch.truth + self.spread * mean) * (counts > 0)
-        return Cells(counts, mean, squares * self.spread**2, fourths * self.spread**4)
+        return Drawn(counts, mean, squares * self.spread**2, cubes * self.spread**3, fourths * self.spread**4)
 
     def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
         values, starts, strata = self.pools
@@ -123,13 +172,14 @@ class Resampled:
 class Binary:
     """An outcome is 1 with the arm's mean as its chance, and else 0."""
 
-    def cells(self, batch: Batch) -> Cells:
+    def draw(self, batch: Batch) -> Drawn:
         from neyman_cli.simulation.best_arm.kernels import fill_successes
 
         counts = batch.counts()
         successes = np.empty_like(counts)
         fill_successes(batch.stream(OUTCOMES), counts, batch.truth, successes)
-        return Cells.of_rates(counts, successes / np.maximum(counts, 1))
+        n, rate, squares, fourths = Cells.of_rates(counts, successes / np.maximum(counts, 1))
+        return Drawn(n, rate, squares, squares * (1 - 2 * rate), fourths)
 
     def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
         return (rng.random(len(arm)) < truth[arm]).astype(float)
@@ -141,14 +191,18 @@ class NormalLimit:
 
     spread: float
 
-    def cells(self, batch: Batch) -> Cells:
+    def draw(self, batch: Batch) -> Drawn:
         counts = batch.size * batch.shares
         shocks = normal(batch.stream(OUTCOMES)[:, None], np.arange(counts.shape[1]))
         mean = batch.truth + self.spread * shocks / np.sqrt(np.maximum(counts, 1e-100))
-        return Cells(counts, mean * (counts > 0), 0 * counts, 0 * counts)
+        return Drawn(counts, mean * (counts > 0), *np.zeros((3, *counts.shape)))
 
     def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
         return rng.normal(truth[arm], self.spread)
 
 
-Noise = Resampled | Binary | NormalLimit
+class World(NamedTuple):
+    means: Means | LikelyMeans
+    noise: Resampled | Binary | NormalLimit
+    drift: Drift = Drift()
+    compared_with: int | None = None  # the arm that `analyze` would take as the control

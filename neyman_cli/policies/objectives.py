@@ -1,1 +1,0 @@
-from neyman_cli.policies.problem import OBJECTIVES  # noqa: F401

@@ -1,1 +1,0 @@
-from neyman_cli.policies.problem import batch_plan  # noqa: F401
