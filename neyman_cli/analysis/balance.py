@@ -83,9 +83,11 @@ def balance_test(design: Randomization, covariates: Covariates, seed: int = 0, i
     if lottery:
         single, joint = _redrawn(lottery, drawn, totals, treated, seed)
     else:
-        law = _Law(drawn.arm, drawn.stratum, None if weight is None else weight[drawn.row])
+        law = _Law(drawn.arm, drawn.stratum if design.strata else None, None if weight is None else weight[drawn.row])
         single = np.array([law.single_p(totals, arm) for arm in treated])
-        if len(treated) <= MAX_JOINT_ARMS and single.size <= MAX_JOINT:
+        if single.size == 1:
+            joint = Joint(finite(single.item()), "moments")
+        elif len(treated) <= MAX_JOINT_ARMS and single.size <= MAX_JOINT:
             joint = Joint(finite(law.joint_p(totals, treated)), "moments")
         else:
             joint = Joint(finite(np.minimum(np.fmin.reduce(single, axis=None) * single.size, 1)), "bonferroni")
@@ -123,37 +125,49 @@ def _inverse_chances(design: Randomization) -> Floats | None:
 
 
 def _totals(design: Randomization, drawn: Drawn, covariates: Covariates) -> Floats:
-    """Terms x drawn units: the distances from the stratum's mean, in sds of the column, added up by cluster."""
-    stratum, totals = drawn.stratum[drawn.of_row], []
+    """Terms x drawn units: the distances from the stratum's mean, added up by cluster, with a spread of 1 or 0."""
+    stratum, totals = drawn.stratum[drawn.of_row] if design.strata else None, []
     for *_, values in _terms(covariates):
-        known = ~np.isnan(values)
-        shifted = np.where(known, values - values[known.argmax()], 0.0)
-        means = np.bincount(stratum, shifted) / np.maximum(np.bincount(stratum, known), 1)
-        total = sum_by(drawn.of_row, len(drawn.row), (shifted - means[stratum]) * known) / (shifted.std() or 1.0)
-        totals.append(total / total.std() if total.std() > 1e-9 else 0 * total)
+        blank = np.isnan(values)
+        total = values - values[blank.argmin()]
+        total[blank] = 0.0
+        size = total @ total
+        total -= _means(total, stratum) / np.maximum(_means(~blank, stratum) if blank.any() else 1.0, 1e-12)
+        total[blank] = 0.0
+        if design.whole_clusters:
+            total = sum_by(drawn.of_row, len(drawn.row), total)
+        totals.append(total * (np.sqrt(len(total) / left) if (left := total @ total) > 1e-18 * size else 0.0))
     return np.array(totals)
+
+
+def _means(values: np.ndarray, stratum: Ints | None) -> Floats:
+    """Of each unit's stratum, along the last axis."""
+    if stratum is None:
+        return values.mean(axis=-1, keepdims=True)
+    sizes = np.maximum(np.bincount(stratum), 1)
+    return np.apply_along_axis(lambda line: np.bincount(stratum, line) / sizes, -1, values)[..., stratum]
 
 
 class _Law(NamedTuple):
     """How the arms were drawn: shuffled within strata, or else one by one with chances whose inverse is `weight`."""
 
     arm: Ints
-    stratum: Ints
+    stratum: Ints | None
     weight: Floats | None
 
     def single_p(self, totals: Floats, arm: int) -> Floats:
         """For each term, one arm against the control."""
-        among = (self.arm == arm) | (self.arm == 0)
+        pair, among = self, (self.arm == arm) | (self.arm == 0)
         if not among.all():
-            stratum = self.stratum[among]
-            sizes = np.bincount(stratum)[stratum]
-            totals = np.array([each - np.bincount(stratum, each)[stratum] / sizes for each in totals[:, among]])
-        pair = _Law(self.arm[among], self.stratum[among], None if self.weight is None else self.weight[among])
-        contrast, covariance = pair._contrasts(np.array([arm]))
-        squares = np.square(totals)
-        variance = np.maximum(squares @ covariance(0, 0), LEAST_OF_SEEN * squares @ contrast[0] ** 2)
+            rows = np.flatnonzero(among)
+            pair = _Law(self.arm[rows], *(None if each is None else each[rows] for each in self[1:]))
+            totals = totals.take(rows, axis=1)
+            totals -= _means(totals, pair.stratum)
+        (contrast,), covariance = pair._contrasts(np.array([arm]))
+        variance, seen = (np.einsum("ti,ti,i->t", totals, totals, each) for each in (covariance(0, 0), contrast**2))
+        variance = np.maximum(variance, LEAST_OF_SEEN * seen)
         with np.errstate(all="ignore"):
-            return pair._tail(np.where(variance > 1e-12, (totals @ contrast[0]) ** 2 / variance, np.nan), 1, 1)
+            return pair._tail(np.where(variance > 1e-12, (totals @ contrast) ** 2 / variance, np.nan), 1, 1)
 
     def joint_p(self, totals: Floats, arms: Ints) -> float:
         contrasts, covariance = self._contrasts(arms)
@@ -173,8 +187,8 @@ class _Law(NamedTuple):
         if self.weight is not None:
             contrasts = (1.0 * got - (self.arm == 0)) * self.weight
             return contrasts, lambda one, other: contrasts[one] * contrasts[other]
-        sizes = np.bincount(self.stratum)[self.stratum]
-        shares = np.array([np.bincount(self.stratum, each)[self.stratum] / sizes for each in got])
+        shares = _means(got, self.stratum)
+        sizes = len(self.arm) if self.stratum is None else np.bincount(self.stratum)[self.stratum]
         finite_pool = sizes / np.maximum(sizes - 1, 1)
         return got - shares, lambda one, other: shares[one] * ((one == other) - shares[other]) * finite_pool
 
@@ -182,7 +196,7 @@ class _Law(NamedTuple):
         """The chance of so large a squared distance, by Pillai's approximation: for two arms, the usual F test."""
         from scipy.special import betaincc
 
-        free = len(self.arm) - np.count_nonzero(np.bincount(self.stratum))
+        free = len(self.arm) - (1 if self.stratum is None else np.count_nonzero(np.bincount(self.stratum)))
         few, many = sorted((terms, arms))
         if free <= many:
             return np.nan * statistic

@@ -1,11 +1,12 @@
 """`balanced` beside its peers on real outcomes: `python balance_study.py DATA_FOLDER [ROSTERS]`.
 
 Each roster is a sample of a published trial's units, with the trial's mean effect taken out. A figure is the variance
-of the regression-adjusted estimate over that of a difference in means under complete randomization. The last two
-columns are the coverage of `analyze --balance` and its mean width over that after complete randomization.
+of the regression-adjusted estimate over that of a difference in means under complete randomization. The second
+table has the intervals of `analyze`: their coverage, and their mean width over that of a plain trial.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numba
@@ -17,6 +18,8 @@ from scipy.spatial.distance import pdist
 
 from neyman_cli.core.streams import run_keys
 from neyman_cli.designs.lottery import Lottery
+from neyman_cli.estimators.runs import over_runs
+from neyman_cli.model.data import Labels
 from neyman_cli.model.randomization import Randomization
 
 DRAWS = 100
@@ -113,17 +116,55 @@ def rosters(x, y, units, count, rng):
         yield x[rows] if x.shape[1] else rng.normal(size=(units, 8)), y[rows]
 
 
-DESIGNS = [complete, pairs, best_of_100, gram_schmidt_walk, balanced]
+def intervals(design, y, rng, draws=40):
+    """Coverage and width: plain, with the columns as covariates, and balanced on them. No interval is a miss."""
+    plain, found = replace(design, balance={}), []
+    for each, covariates in (plain, {}), (plain, design.balance), (design, design.balance):
+        arms = Lottery.of(each).draws(run_keys(rng.integers(2**60), range(draws)))
+        _, low, high = over_runs(each, arms, np.tile(y, (draws, 1)), covariates)
+        found.append([np.mean((low <= 0) & (high >= 0)), np.nanmean(high - low)])
+    return found
+
+
+def pupils(folder, classes, count, rng):
+    """Whole classes of unequal sizes, with the blanks that the trial had."""
+    trial = pd.read_csv(folder / "baroda.csv")
+    trial["post_totnorm"] -= trial.groupby("bal")["post_totnorm"].transform("mean")
+    for _ in range(count):
+        part = trial[trial["divid"].isin(rng.choice(trial["divid"].unique(), classes, replace=False))]
+        part = part.dropna(subset="post_totnorm")
+        codes, names = pd.factorize(part["divid"])
+        design = declared(part[["pre_mathnorm", "pre_verbnorm", "std"]].to_numpy(float))
+        yield replace(design, cluster=Labels(codes, tuple(map(str, names)))), part["post_totnorm"].to_numpy()
+
+
+def interval_row(name, units, trials, rng):
+    (_, plain), adjusted, ours = np.mean([intervals(design, y, rng) for design, y in trials], axis=0)
+    cells = [f"{coverage:.1%} | {width / plain:.2f}" for coverage, width in (adjusted, ours)]
+    print(f"| {name} | {units} |", " | ".join(cells), "|", flush=True)
+
+
+def variance_row(name, units, samples, rng):
+    designs = [complete, pairs, best_of_100, gram_schmidt_walk, balanced]
+    table = np.array(
+        [[adjusted_variance(each(x, rng), x, y) * units / (4 * y.var(ddof=1)) for each in designs] for x, y in samples]
+    )
+    means = table.mean(axis=0)
+    error = np.std(table[:, -1] - table[:, 1 + means[1:-1].argmin()]) / np.sqrt(len(table))
+    print(f"| {name} | {units} |", " | ".join(f"{each:.2f}" for each in [*means, error]), "|", flush=True)
+
+
+def main(folder, count):
+    rng = np.random.default_rng(0)
+    cases = [(name, units, population(folder, *trial)) for name, trial in TRIALS.items() for units in (40, 160)]
+    print("| Outcome | Units | Complete: covers | Width | Balanced: covers | Width |")
+    for name, units, whole in cases:
+        interval_row(name, units, ((declared(x), y) for x, y in rosters(*whole, units, 5 * count, rng)), rng)
+    interval_row("Baroda, pupils by class", 40, pupils(folder, 40, 3 * count, rng), rng)
+    print("| Outcome | Units | Complete | Pairs | Best of 100 | Gram-Schmidt walk | Balanced | Error of the gap |")
+    for name, units, whole in cases:
+        variance_row(name, units, rosters(*whole, units, count * (160 // units), rng), rng)
+
 
 if __name__ == "__main__":
-    rng, count = np.random.default_rng(0), int(sys.argv[2]) if sys.argv[2:] else 20
-    print("| Outcome | Units |", " | ".join(design.__name__ for design in DESIGNS), "| Error of a gap |")
-    for name, trial in TRIALS.items():
-        for units in 40, 160:
-            found = [
-                [adjusted_variance(design(x, rng), x, y) / (4 * y.var(ddof=1) / units) for design in DESIGNS]
-                for x, y in rosters(*population(Path(sys.argv[1]), *trial), units, count * (160 // units), rng)
-            ]
-            means, table = np.mean(found, axis=0), np.array(found)
-            error = np.std(table[:, -1] - table[:, 1 + means[1:-1].argmin()]) / np.sqrt(len(table))
-            print(f"| {name} | {units} |", " | ".join(f"{each:.2f}" for each in [*means, error]), "|", flush=True)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 3)

@@ -48,7 +48,7 @@ def test_the_roster_comes_back_as_it_was(tmp_path, suffix):
     read, options = {
         ".parquet": (pd.read_parquet, {}),
         ".dta": (pd.read_stata, {}),
-        ".xlsx": (pd.read_excel, text),
+        ".xlsx": (pd.read_excel, {**text, "engine": "calamine"}),
     }.get(suffix, (pd.read_csv, text))
     table = read(out, **options)
     assert (table["unit"].tolist(), table["name"].tolist()) == (ids, names)

@@ -13,14 +13,13 @@ def describe(result: RandomizeResult) -> Document:
     drawn += f", within {result.blocks:,} blocks" if result.blocks else ""
     drawn += f", balanced on {listing(asked.balance)}" if asked.balance else ""
     gaps = [gaps_table(result.balance, result.titles, arms[0].arm, result.blocks)] if result.balance else []
-    advice = f"When the outcomes are in: {result.analysis}"
     return Document(
         title="Random assignment",
         finding=[
             f"{drawn}. The seed is {asked.seed}: keep it with the roster, and the draw can be repeated.",
             *largest_gap(result.balance, result.titles),
+            "When the outcomes are in, add them to the file, and put their column for OUTCOME in the command below.",
         ],
         tables=[sizes_table(arms), *gaps],
-        method=[advice],
-        conclusion=advice,
+        next_steps=[result.analysis],
     )
