@@ -9,8 +9,7 @@ from neyman_cli.options.impute import ASSUMPTIONS, ImputeOptions
 from neyman_cli.results.impute import ImputedArm, ImputeResult
 from neyman_cli.simulation.imputation import Imputed, impute_log
 from neyman_cli.tables.columns import Columns
-from neyman_cli.tables.experiments import read_log
-from neyman_cli.tables.logs import select_rows
+from neyman_cli.tables.experiments import read_experiment
 from neyman_cli.tables.potential import is_outcome_column, outcome_column_name
 
 
@@ -21,7 +20,7 @@ def impute(options: ImputeOptions) -> ImputeResult:
     Example:
         neyman.impute("trial.csv", copies=2).to_frame()
     """
-    log = pooled(read_log(options.data, Columns.of(options)))
+    log = pooled(read_experiment(options.data, Columns.of(options), [Log], ids=True))
     imputed = impute_log(log, options)
     table, assumption = _table(log, imputed), ASSUMPTIONS[options.method]
     return ImputeResult(
@@ -38,7 +37,7 @@ def impute(options: ImputeOptions) -> ImputeResult:
 
 
 def _table(log: Log, imputed: Imputed) -> dict[str, Any]:
-    kept = select_rows(log, imputed.rows)
+    kept = log.take(imputed.rows)
     table: dict[str, Any] = {"unit": imputed.rows + 1 if kept.unit is None else kept.unit}
     if imputed.copy.any():
         table["copy"] = imputed.copy + 1
@@ -46,6 +45,7 @@ def _table(log: Log, imputed: Imputed) -> dict[str, Any]:
         outcome_column_name(name, log.arms): values for name, values in zip(log.arms, imputed.values, strict=True)
     }
     table["seen_arm"] = Labels(kept.arm, log.arms)
+    table |= {name: labels for name, labels in {"block": kept.block, "cluster": kept.cluster}.items() if labels}
     for name, column in kept.covariates.items():
         heading = name
         while heading in table or is_outcome_column(heading):  # y_pre would be read back as an arm

@@ -37,7 +37,9 @@ class Recipe(groups.Seeded):
             raise NeymanError("Give either --copies or --units, not both.")
 
 
-class ImputeOptions(Recipe, groups.LogColumns, groups.UnitColumn, groups.Adjusting, groups.MakingTable):
+class ImputeOptions(
+    Recipe, groups.LogColumns, groups.UnitColumn, groups.Adjusting, groups.Grouping, groups.MakingTable
+):
     """Fill in the outcomes that a trial did not see, for simulations.
 
     Examples:

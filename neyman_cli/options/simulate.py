@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from neyman_cli.core.files import Destination
-from neyman_cli.core.options import Options, argument, option
+from neyman_cli.core.options import argument, option
 from neyman_cli.core.sources import Data
 from neyman_cli.options import groups
 from neyman_cli.options.best_arm import Rehearsing
@@ -11,9 +11,9 @@ EFFECT, BEST_ARM = "To estimate an effect", "To find the best arm"
 MIN_UNITS = 4
 
 
-class EffectOptions(Options):
+class EffectOptions(groups.Adjusting, groups.Balancing, groups.Splitting):
     design: Sequence[str] = option("A design from `neyman methods`. Repeatable.", "NAME", default=(), panel=EFFECT)
-    estimator: Sequence[str] = option("ht, hajek or aipw. Repeatable.", "NAME", default=(), panel=EFFECT)
+    estimator: Sequence[str] = option("hajek, lin, ht or aipw. Repeatable.", "NAME", default=(), panel=EFFECT)
     units: Sequence[int] = option(
         "Use the first N units. Several sizes give a curve.", "N,N", default=(), low=MIN_UNITS, panel=EFFECT
     )
@@ -32,22 +32,27 @@ class SimulateOptions(
     EffectOptions,
     BestArmOptions,
     groups.LogColumns,
+    groups.SummaryColumns,
+    groups.Grouping,
     groups.PotentialColumns,
     groups.Direction,
     groups.Seeded,
     groups.Saving,
 ):
-    """Try designs on your data, and see whether adapting is worth it.
+    """Try designs on your data, and see which of them saves units.
 
     Examples:
       neyman simulate trial.csv
+      neyman simulate baseline.csv --outcome income --covariates age,assets --cluster village
       neyman simulate trial.csv --design guarded --units 500,1000,2000 -o report.html
       neyman simulate --scenario gumbel --arms 10 --batches 10 --batch-size 100
     """
 
     data: Data | None = argument(
-        f"A log, potential outcomes or a summary. {groups.STANDARD_INPUT}", "DATA", default=None
+        f"A log, survey, summary or potential outcomes. {groups.STANDARD_INPUT}", "DATA", default=None
     )
+    batches: int | None = option("Batches, or waves of an effect design.", default=None, panel="Batches", low=1)
+    arms: int | None = option("The number of arms, for a survey or a scenario.", default=None)
     goal: Literal["effect", "best-arm"] | None = option("By default, effect for two arms.", default=None)
     reps: int | None = option("Simulated runs. By default, as many as take seconds.", default=None)
     threads: int | None = option("By default, one for each core.", default=None, recorded=False)

@@ -1,86 +1,116 @@
-"""What a plan assumes about the outcomes, and the power of the test that `analyze` runs on them."""
+"""What a plan assumes, and the power that follows for the test that `analyze` runs."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from scipy.special import ncfdtr, stdtrit
+import numpy as np
+from scipy.special import ncfdtr, ndtr, stdtrit
 
-# Below this the guard costs under two points of power, and plans keep to the textbook figure that users can check.
-NEGLIGIBLE_WIDENING = 1.03
+from neyman_cli.core.arrays import Floats
+from neyman_cli.inference.guard import planned
+from neyman_cli.inference.intervals import interval
+from neyman_cli.simulation.pilots import Clustering
+
+# Below this the default interval costs under a point of power, and plans keep to the figure that users can check.
+NEGLIGIBLE_WIDENING = 1.01
 CERTAIN = 1e4  # standard errors; the noncentral distribution is slow and unreliable beyond
+LEAST_VARIANCE = 1e-15  # of a rate of exactly 0 or 1
 
 
-class Arms(NamedTuple):
-    """Spreads that do not depend on the effect. Each pair holds the control first."""
+class Shapes(NamedTuple):
+    """Of the outcome of one unit or cluster, for each arm."""
 
-    sd: tuple[float, float]
-    kurtosis: tuple[float, float] = (3.0, 3.0)
-    direction: float = 1.0  # the sign of an effect that is solved for
+    sd: Floats
+    skewness: Floats
+    kurtosis: Floats
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """The control comes first. A draw is what gets an arm: a unit, or else a whole cluster."""
+
+    shapes: Shapes  # of units; with a `rate`, each sd is a multiple of the one that the arm's rate implies
+    rate: float | None = None  # the control's, for outcomes of 0 or 1
+    clustering: Clustering | None = None
+    take_up: float = 1.0
+    attrition: float = 0.0
+    terms: float = 0.0  # the draws that fitting the covariates costs
 
     @property
-    def room(self) -> float:
+    def arms(self) -> int:
+        return len(self.shapes.sd)
+
+    @property
+    def draw_size(self) -> float:
+        return self.clustering.size if self.clustering else 1.0
+
+    def room(self, direction: float) -> float:
         """The size of the largest possible effect."""
-        return math.inf
+        return math.inf if self.rate is None else 1 - self.rate if direction > 0 else self.rate
 
-    def under(self, effect: float) -> "Arms":
-        return self
+    def rates(self, effect: float) -> Floats | None:
+        return None if self.rate is None else self.rate + self.take_up * effect * (np.arange(self.arms) > 0)
 
+    def of_units(self, effect: float) -> Shapes:
+        sd, skewness, kurtosis = self.shapes
+        if (rates := self.rates(effect)) is None:
+            # Those who take the treatment and those who do not lie apart, which spreads the treated arms.
+            apart = math.sqrt(self.take_up * (1 - self.take_up)) * effect * (np.arange(self.arms) > 0)
+            return Shapes(np.hypot(sd, apart), skewness, kurtosis)
+        variance = np.maximum(rates * (1 - rates), LEAST_VARIANCE)
+        return Shapes(sd * np.sqrt(variance), (1 - 2 * rates) / np.sqrt(variance), 1 / variance - 3)
 
-class Rates(NamedTuple):
-    """Outcomes of 0 or 1. The treated rate is the control's plus the effect, and its spread moves with it."""
-
-    control: float
-    direction: float = 1.0
-
-    @property
-    def room(self) -> float:
-        return 1.0 - self.control if self.direction > 0 else self.control
-
-    def under(self, effect: float) -> Arms:
-        # A rate of exactly 0 or 1 has no spread, and so no kurtosis.
-        v0, v1 = (max(rate * (1.0 - rate), 1e-15) for rate in (self.control, self.control + effect))
-        return Arms((math.sqrt(v0), math.sqrt(v1)), (1.0 / v0 - 3.0, 1.0 / v1 - 3.0), self.direction)
-
-
-Spreads = Arms | Rates
-
-
-Sizes = tuple[int, int]
+    def of_draws(self, effect: float) -> Shapes:
+        units = self.of_units(effect)
+        if not self.clustering:
+            return units
+        sd = units.sd * math.sqrt(self.clustering.variance(1 - self.attrition))
+        if self.rate is None:  # a pilot's skewness and kurtosis are its clusters' already
+            return units._replace(sd=sd)
+        return Shapes(sd, units.skewness / math.sqrt(self.draw_size), 3 + (units.kurtosis - 3) / self.draw_size)
 
 
-def power_of(arms: Arms, sizes: Sizes, effect: float, alpha: float) -> float:
-    """Welch's test, by the noncentral distribution, with the variance guard where that matters."""
-    variances = _relative_variances(arms)
-    error, df = _error_and_df(variances, sizes)
-    shift = min(abs(effect) / max(arms.sd) / error, CERTAIN)
-    widening = guard_widening(arms, sizes)
-    if widening > 1.0:
-        df = _error_and_df(_guarded(arms, sizes), sizes)[1]
-    critical = stdtrit(df, alpha / 2) * widening
-    missed = float(ncfdtr(1.0, df, shift**2, critical**2))
-    return float(shift > abs(critical)) if math.isnan(missed) else 1.0 - missed  # NaN is an underflow in a far tail
+class Detection(NamedTuple):
+    """Of the comparison with the control that is hardest to detect."""
+
+    power: float
+    widening: float  # how much further than Welch's the default interval reaches towards zero; 1 if it hardly does
 
 
-def guard_widening(arms: Arms, sizes: Sizes) -> float:
-    """How much wider the guard makes the interval when a small arm has the smaller spread; 1 if it hardly does."""
-    widening = _error_and_df(_guarded(arms, sizes), sizes)[0] / _error_and_df(_relative_variances(arms), sizes)[0]
-    return widening if widening > NEGLIGIBLE_WIDENING else 1.0
+def detection(assumed: Assumptions, draws: Sequence[int], effect: float, alpha: float) -> Detection:
+    """Welch's test by the noncentral distribution, corrected for skew and for the interval's guard."""
+    shapes = assumed.of_draws(effect)
+    pairs = np.column_stack([np.zeros(assumed.arms - 1, np.intp), np.arange(1, assumed.arms)])
+    kept = np.array(draws, float) * (1 if assumed.clustering else 1 - assumed.attrition)
+    free = max(1 - assumed.terms / kept.sum(), 1e-9)
+    scale = shapes.sd.max()
+    n, variance = np.maximum(kept, 1.5)[pairs], (np.square(shapes.sd / scale) / free)[pairs]
+    skewness, kurtosis = shapes.skewness[pairs], shapes.kurtosis[pairs]
+
+    parts = variance / n
+    error = np.sqrt(parts.sum(axis=1))
+    weights = parts / error[:, None] ** 2
+    # Large clusters carry more than their share of the variance, which leaves fewer degrees of freedom to measure it.
+    unequal = 1 + assumed.clustering.cv**2 if assumed.clustering else 1.0
+    df = np.maximum(free / unequal / (weights**2 / (n - 1)).sum(axis=1), 1.0)
+    guarded = interval(planned(n, variance, skewness, kurtosis), alpha)
+    reach = (-guarded.low if effect > 0 else guarded.high).ravel()
+    widening = reach / error / -stdtrit(1 / (weights**2 / (n - 1)).sum(axis=1), alpha / 2)
+    widening = np.where(widening > NEGLIGIBLE_WIDENING, widening, 1.0)
+
+    shift = np.minimum(abs(effect) * assumed.take_up / scale / error, CERTAIN)
+    critical = -stdtrit(df, alpha / 2) * widening
+    missed = ncfdtr(1.0, df, shift**2, critical**2)
+    powers = np.where(np.isnan(missed), shift > critical, 1 - missed)  # NaN is an underflow in a far tail
+    skew = math.copysign(1, effect) * ((weights**1.5 * skewness / np.sqrt(n)) @ [-1, 1])
+    powers = np.clip(powers + _gain_from_skew(shift, critical, skew), 0.0, 1.0)
+    weakest = powers.argmin()
+    return Detection(float(powers[weakest]), float(widening[weakest]))
 
 
-def _relative_variances(arms: Arms) -> list[float]:
-    return [(sd / max(arms.sd)) ** 2 for sd in arms.sd]
-
-
-def _guarded(arms: Arms, sizes: Sizes) -> list[float]:
-    variances, shares = _relative_variances(arms), [size / sum(sizes) for size in sizes]
-    pooled = sum(share * variance for share, variance in zip(shares, variances, strict=True))
-    fourth = sum(share * k * variance**2 for share, k, variance in zip(shares, arms.kurtosis, variances, strict=True))
-    kurtosis = max(fourth / pooled**2, 3.0)
-    freedoms = [2.0 * (n - 1.0) / (kurtosis - 1.0) for n in sizes]
-    return [max(own, (e * own + 10 * pooled) / (e + 10)) for own, e in zip(variances, freedoms, strict=True)]
-
-
-def _error_and_df(variances: list[float], sizes: Sizes) -> tuple[float, float]:
-    parts = [variance / size for variance, size in zip(variances, sizes, strict=True)]
-    df = 1.0 / sum((part / sum(parts)) ** 2 / (size - 1) for part, size in zip(parts, sizes, strict=True))
-    return math.sqrt(sum(parts)), df
+def _gain_from_skew(shift: Floats, critical: Floats, skew: Floats) -> Floats:
+    """Under a skew towards the effect, a low estimate comes with a small standard error, which steadies the test."""
+    steadiness = np.exp(np.clip(critical * skew, -1, 1) / 2)
+    return ndtr((shift - critical) * steadiness) - ndtr(shift - critical)

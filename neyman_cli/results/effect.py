@@ -1,10 +1,12 @@
 """What `simulate` finds about designs that estimate an effect."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from neyman_cli.results.result import Record, Result
+
+LeverName = Literal["counts", "blocks", "adjusting", "balancing", "waves", "split", "adapting"]
 
 
 class EffectAsked(Record):
@@ -13,6 +15,7 @@ class EffectAsked(Record):
     units: Annotated[list[int], Meta(min_length=1)]
     alpha: float
     reps: int
+    outcome: list[str] | str | None = None  # the column, where the data are a log
 
 
 class DesignRow(Record, kw_only=True, omit_defaults=True):
@@ -24,14 +27,16 @@ class DesignRow(Record, kw_only=True, omit_defaults=True):
     ate: float
     t_var: float
     t_var_se: float
+    vs_plain: float | None = None
+    vs_plain_se: float | None = None
     vs_coin: float | None
     vs_coin_se: float | None
     vs_oracle: float | None
     vs_oracle_se: float | None
     rmse: float
     rmse_se: float
-    neyman_regret: float
-    neyman_regret_se: float
+    neyman_regret: float | None
+    neyman_regret_se: float | None
     outcome_regret: float
     outcome_regret_se: float
     bias: float
@@ -55,17 +60,33 @@ class DesignRow(Record, kw_only=True, omit_defaults=True):
     chebyshev_coverage_se: float | None = None
 
 
-class DesignAdvice(Record):
-    adapt: bool
-    design: str | None
-    estimator: str | None
+class Lever(Record):
+    """One step from a fair coin towards the advice, with the share of the coin's units that it saves."""
+
+    lever: LeverName
+    design: str
+    estimator: str
+    saving: float | None  # for an interval of the same width
+    variance_saving: float | None  # for an estimate of the same variance
+
+
+class DesignAdvice(Record, kw_only=True):
+    adapt: bool = False
+    design: str | None = None
+    estimator: str | None = None
     units: int
-    saving: float | None
-    units_saved: int | None
-    interval_saving: float | None
+    saving: float | None = None  # for an estimate of the same variance
+    units_saved: int | None = None
+    interval_saving: float | None = None
     best_p: float
     best_fixed_saving: float | None
     fixed_split_pays: bool
+    spreads_differ: bool = True  # by more than chance
+    not_shown: list[str] = field(default_factory=list)  # of "block" and "covariates"
+    levers: list[Lever] = field(default_factory=list)
+    shares: list[float] | None = None  # unless equal or adaptive
+    command: str | None = None  # that assigns the units
+    analysis: str | None = None  # that analyses them
 
 
 class ArmMean(Record):
@@ -86,6 +107,8 @@ class PopulationRow(Record):
     kurtosis1: float | None
     coin_t_var: float
     oracle_t_var: float
+    sd: list[float] = field(default_factory=list)  # of every arm
+    kurtosis: list[float | None] = field(default_factory=list)
 
 
 class ProbabilityPath(Record):
@@ -106,3 +129,5 @@ class EffectResult(Result[EffectAsked], kw_only=True):
     population: Annotated[list[PopulationRow], Meta(min_length=1)]
     imputation: str | None
     paths: list[ProbabilityPath]
+    clusters: int | None = None
+    waves: int | None = None  # None unless designs draw whole rosters

@@ -16,7 +16,6 @@ from neyman_cli.inference.regressors import Regressors, regressors_of
 from neyman_cli.model.data import Log
 from neyman_cli.model.groups import rows_by
 from neyman_cli.options.impute import MAX_CELLS, Recipe
-from neyman_cli.tables.logs import select_rows
 
 
 @dataclass(frozen=True)
@@ -175,7 +174,7 @@ def _effects(trial: Trial, given: Sequence[float]) -> list[float]:
 def _covariates(log: Log, rows: Ints) -> Regressors:
     if not log.covariates:
         raise NeymanError("--method regression needs --covariates.")
-    return regressors_of(select_rows(log, rows).covariates, len(log.arms))
+    return regressors_of(log.take(rows).covariates, len(log.arms))
 
 
 def _normalized(values: Floats) -> Floats:

@@ -1,52 +1,163 @@
-"""A simulation of two-arm designs: whether to adapt, and the figures behind that."""
+"""A simulation of designs that estimate an effect: what saves units, and the figures behind that."""
 
 from typing import TypeVar
 
+from neyman_cli.core.errors import listing
 from neyman_cli.reporting.chart import Chart, Curves, Intervals, Line, Point
 from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.reporting.figures import count, fixed, level, number, percent
-from neyman_cli.results.effect import DesignRow, EffectResult, PopulationRow, ProbabilityPath
+from neyman_cli.results.effect import DesignRow, EffectResult, Lever, PopulationRow, ProbabilityPath
 
 FEW_RUNS = 200
 HEAVY_TAILS = 30  # a kurtosis at which a handful of units carry the variance
 HEADLINE = Table("Variance over a fair coin's", ["Design"], [], "Simulation errors are in brackets.")
+YARDSTICKS = {"coin_t_var": "Coin", "oracle_t_var": "Oracle"}
+SAME_AS_YARDSTICKS = ("bernoulli", "oracle")
+CAPTION = "Lower is better. The coin splits 50/50; the oracle has the best fixed split."
+MAX_BANDS = 2
+LEVERS = {
+    "counts": "Draw exact counts",
+    "blocks": "Draw within blocks",
+    "adjusting": "Adjust for the covariates",
+    "balancing": "Balance the draw on them",
+    "waves": "Learn the split in waves",
+    "split": "Split unequally",
+    "adapting": "Learn the split unit by unit",
+}
+
+Rows = TypeVar("Rows", DesignRow, PopulationRow, ProbabilityPath)
 
 
 def describe(result: EffectResult) -> Document:
-    options = result.asked
+    advice, sizes = result.recommendation, result.asked.units
+    if result.waves:
+        finding, conclusion = _roster_advice(result), _roster_conclusion(result)
+        tables = [*_levers(result), *(_roster_designs(result, units) for units in sizes)]
+        method = "The intervals are those that `analyze` prints for each design."
+    else:
+        finding, conclusion = [_two_arm_advice(result)], _two_arm_conclusion(result)
+        tables = [_population(result), *(_designs(result, units) for units in sizes)]
+        method = "The variance comes from each unit's conditional variance given the past, which is exact on average."
     return Document(
         title="Which design estimates the effect best",
-        finding=[_advice(result), *_cautions(result)],
-        tables=[_population(result), *(_designs(result, units) for units in options.units)],
+        finding=[*finding, *_cautions(result)],
+        tables=tables,
         method=[
-            f"Each design was run {options.reps:,} times on the same units and the same random draws. "
-            "The variance comes from each unit's conditional variance given the past, which is exact on average. "
-            "Units saved are counted against a fair coin with a difference in means, for units that stand for a "
-            "larger population. That is more cautious than the ratio to the coin, which holds the table fixed."
+            f"Each design was run {result.asked.reps:,} times on the same units. {method} Units saved are counted "
+            "against a fair coin with a difference in means, for units that stand for a larger population. That is "
+            "more cautious than the ratio to the coin, which holds the table fixed. A saving is counted only where "
+            "the data show more than chance behind it."
         ],
-        conclusion=_conclusion(result),
+        next_steps=[command for command in (advice.command, advice.analysis) if command],
+        conclusion=conclusion,
     )
 
 
 def headline(result: EffectResult) -> dict[str, Figure]:
-    units = result.asked.units[-1]
-    rows = (row for row in result.results if row.units == units)
-    ratios = {
-        f"{row.design}, {row.estimator}": Figure(f"{_ratio(row.vs_coin)} ({_ratio(row.vs_coin_se)})") for row in rows
-    }
+    units, ratios = result.asked.units[-1], {}
+    for row in (row for row in result.results if row.units == units):
+        value, error = (row.vs_plain, row.vs_plain_se) if result.waves else (row.vs_coin, row.vs_coin_se)
+        ratios[f"{row.design}, {row.estimator}"] = Figure(f"{_ratio(value)} ({_ratio(error)})")
     return {"Units": count(units), **ratios}
 
 
-def _advice(result: EffectResult) -> str:
+def _roster_advice(result: EffectResult) -> list[str]:
+    advice, usual = result.recommendation, "a fair coin and a difference in means"
+    saving, size = advice.interval_saving or 0.0, f"{advice.units:,}"
+    size += f" (in {result.clusters:,} clusters)" if result.clusters else ""
+    if any(lever.lever != "counts" for lever in advice.levers):
+        steps = [_lever_words(result, lever).lower()[0] + _lever_words(result, lever)[1:] for lever in advice.levers]
+        steps = [step for step, lever in zip(steps, advice.levers, strict=True) if lever.lever != "counts"]
+        first = (
+            f"You can save {percent(saving, 0)} of the units: {', '.join(steps[:-1])}{' and ' * (len(steps) > 1)}"
+            f"{steps[-1]}. About {count(advice.units * (1 - saving))} units then give an interval as narrow as {size} "
+            f"do with {usual}."
+        )
+    else:
+        first = f"Nothing that was tried saves many of the {size} units over {usual}."
+        first += " Draw exact counts, which costs nothing." if advice.levers else ""
+    paragraphs = [first]
+    if advice.not_shown:
+        parts = " and the ".join("blocks" if part == "block" else part for part in advice.not_shown)
+        paragraphs.append(
+            f"The {parts} predict the outcome no better than chance would here, so no saving is counted on for them."
+        )
+    if (result.waves or 1) > 1 and not advice.adapt:
+        reason = "saves too little" if advice.spreads_differ else "has nothing to find: the arms' spreads look alike"
+        paragraphs.append(f"Learning the split in waves {reason}.")
+    return paragraphs
+
+
+def _lever_words(result: EffectResult, lever: Lever) -> str:
+    shares = result.recommendation.shares
+    if lever.lever == "split" and shares:
+        parts = (f"{percent(share, 0)} to '{arm.arm}'" for share, arm in zip(shares, result.arms, strict=False))
+        return f"Give {listing(parts, most=5)}" if len(shares) > 2 else f"Give {list(parts)[-1]}"
+    return LEVERS[lever.lever]
+
+
+def _roster_conclusion(result: EffectResult) -> str:
+    advice = result.recommendation
+    design = "an unequal split" if advice.fixed_split_pays else advice.design
+    saves = f"saves {percent(advice.interval_saving, 0)}" if (advice.interval_saving or 0) > 0.005 else "saves none"
+    return f"Recommendation: use {design} with {advice.estimator}; it {saves} of the units."
+
+
+def _levers(result: EffectResult) -> list[Table]:
+    advice = result.recommendation
+    if len(advice.levers) < 2:
+        return []
+    rows = [
+        [LEVERS[lever.lever], percent(lever.saving, 0), percent(lever.variance_saving, 0)] for lever in advice.levers
+    ]
+    totals = advice.interval_saving, sum(lever.variance_saving or 0.0 for lever in advice.levers)
+    caption = (
+        "Each lever adds to those above it. The first figure keeps the interval that `analyze` prints as narrow, and "
+        "the second keeps the estimate as precise, give or take the simulation's error."
+    )
+    headers = ["Lever", "For the interval", "For the estimate"]
+    total: list[str] = ["Together", *(percent(each, 0) for each in totals)]
+    return [Table("Units saved by each lever", headers, [*rows, total], caption, rule_before=len(rows))]
+
+
+def _roster_designs(result: EffectResult, units: int) -> Table:
+    caption = (
+        "The estimator hajek is the difference in means, and lin adjusts it for the covariates. The design bernoulli "
+        "tosses a coin, complete fixes the counts, and oracle and guarded draw as the row above them does, with the "
+        "best fixed split and with one learnt in waves. Under 'vs plain' is the squared error over a fair coin's "
+        f"with hajek, and under ± the simulation's error. The rest describes the {level(result.asked.alpha)} interval"
+    )
+    caption += ", averaged over the comparisons with the control." if len(result.arms) > 2 else "."
+    rows = [
+        [row.design, row.estimator, _ratio(row.vs_plain), _ratio(row.vs_plain_se), *_interval_cells(row)]
+        for row in result.results
+        if row.units == units
+    ]
+    waves = f" in {result.waves} waves" if (result.waves or 1) > 1 else ""
+    headers = [
+        "Design",
+        "Estimator",
+        "vs plain",
+        "±",
+        "Width",
+        "Covers",
+        "Power" if result.results[0].ate else "False alarms",
+    ]
+    return Table(f"Designs at {units:,} units{waves}", headers, rows, caption * (units == result.asked.units[-1]))
+
+
+def _two_arm_advice(result: EffectResult) -> str:
     advice, treated = result.recommendation, result.arms[1].arm
     units, usual = advice.units, "a 50/50 split and a difference in means"
     best_split = f"{percent(advice.best_p, 0)} to '{treated}'"
     if advice.adapt:
         verdict = "Another fixed split" if str(advice.design).lower().startswith("bernoulli") else "Adapting"
+        interval = percent(advice.interval_saving, 0) if (advice.interval_saving or 0) > 0 else "none"
         return (
             f"{verdict} pays here. The {advice.design} design with the {advice.estimator} estimator needs about "
-            f"{count(advice.units_saved)} fewer units out of {units:,} ({percent(advice.saving, 0)}) "
-            f"than {usual}, for the same precision. The best fixed split gives {best_split}."
+            f"{count(advice.units_saved)} fewer units out of {units:,} ({percent(advice.saving, 0)}) than {usual}, "
+            f"for the same precision. For as narrow an interval as `analyze` prints, it saves {interval} of them. "
+            f"The best fixed split gives {best_split}."
         )
     if advice.best_fixed_saving is None:
         return f"Adapting is not worth it here: the outcomes do not vary within the arms. Keep {usual}."
@@ -57,13 +168,18 @@ def _advice(result: EffectResult) -> str:
             "and keeps as good an interval. "
             f"A fixed split of {best_split} would save about {fixed_saving}, if your next trial is like this table."
         )
+    if not advice.spreads_differ and advice.best_fixed_saving > 0.03:
+        return (
+            f"Adapting is not worth it here. Keep {usual}: the arms' spreads differ no more than chance would make "
+            "them, so the gains in the table below may well not come back."
+        )
     return (
         f"Adapting is not worth it here. Keep {usual}: even the best split, {best_split}, would save only "
         f"{fixed_saving} of the {units:,} units."
     )
 
 
-def _conclusion(result: EffectResult) -> str:
+def _two_arm_conclusion(result: EffectResult) -> str:
     advice = result.recommendation
     if advice.adapt:
         saved = count(advice.units_saved)
@@ -73,21 +189,15 @@ def _conclusion(result: EffectResult) -> str:
 
 
 def _cautions(result: EffectResult) -> list[str]:
-    cautions = [result.imputation] if result.imputation else []
-    advice, last = result.recommendation, result.population[-1]
-    if advice.adapt and advice.saving and advice.interval_saving and advice.interval_saving < 0.75 * advice.saving:
-        gain = f"only {percent(advice.interval_saving, 0)} of the" if advice.interval_saving > 0 else "no"
-        cautions.insert(
-            0,
-            "The estimate gains that much, but its interval is cautious about the smaller arm. If you size the trial "
-            f"by the interval or by power, count on saving {gain} units.",
-        )
-    if not (last.s0 and last.s1):
+    cautions, last = [result.imputation] if result.imputation else [], result.population[-1]
+    if not all(last.sd or (last.s0, last.s1)):
         cautions.append("The outcomes of one arm never vary here. If it has rare events, these savings will not hold.")
-    if max(last.kurtosis0 or 0, last.kurtosis1 or 0) > HEAVY_TAILS:
-        cautions.append("A few large outcomes carry the variance, so another sample could favour another split.")
+    if max(each or 0 for each in last.kurtosis or (last.kurtosis0, last.kurtosis1)) > HEAVY_TAILS:
+        cautions.append("A few large outcomes carry the variance, so another sample could favour another design.")
     if result.asked.reps < FEW_RUNS:
         cautions.append(f"Coverage and power are rough with {result.asked.reps} runs. Raise --reps to refine them.")
+    if not result.waves and result.asked.outcome:
+        cautions.append("Columns measured before treatment often save more than any split. Try them with --covariates.")
     return cautions
 
 
@@ -132,34 +242,41 @@ def _designs(result: EffectResult, units: int) -> Table:
 
 
 def _design_row(row: DesignRow) -> list[str]:
-    return [
-        row.design,
-        row.estimator,
-        _ratio(row.vs_coin),
-        _ratio(row.vs_coin_se),
-        _ratio(row.vs_oracle),
-        number(row.ci_width, digits=3),
-        percent(row.coverage),
-        percent(row.power, 0),
-    ]
+    ratios = map(_ratio, (row.vs_coin, row.vs_coin_se, row.vs_oracle))
+    return [row.design, row.estimator, *ratios, *_interval_cells(row)]
+
+
+def _interval_cells(row: DesignRow) -> list[str]:
+    return [number(row.ci_width, digits=3), percent(row.coverage), percent(row.power, 0)]
 
 
 def _ratio(value: float | None) -> str:
     return number(value, digits=2) if value and value >= 100 else fixed(value, 3)
 
 
-YARDSTICKS = {"coin_t_var": "Coin", "oracle_t_var": "Oracle"}
-SAME_AS_YARDSTICKS = ("bernoulli", "oracle")
-CAPTION = "Lower is better. The coin splits 50/50; the oracle has the best fixed split."
-MAX_BANDS = 2
-
-Rows = TypeVar("Rows", DesignRow, PopulationRow, ProbabilityPath)
-
-
 def charts(result: EffectResult) -> list[Chart]:
     estimators = result.asked.estimator
+    if result.waves:
+        return [_against_plain(result)]
     variance = _variance_by_units if len(result.asked.units) > 1 else _variance_by_design
     return [variance(result, name) for name in estimators] + [_paths(result, name) for name in estimators]
+
+
+def _against_plain(result: EffectResult) -> Chart:
+    title, label = "Squared error of the estimated effect", "Over that of a fair coin with a difference in means"
+    rows: dict[str, list[DesignRow]] = {}
+    for row in result.results:
+        rows.setdefault(f"{row.design}, {row.estimator}", []).append(row)
+    if len(result.asked.units) > 1:
+        lines = [Line(name, [row.units for row in each], [row.vs_plain for row in each]) for name, each in rows.items()]
+        return Curves(title=title, caption="Lower is better.", x_label="Units", y_label="Over a coin's", lines=lines)
+    return Intervals(
+        title=f"{title} at {result.asked.units[0]:,} units",
+        caption="Lower is better. Bars span two simulation errors each way.",
+        x_label=label,
+        points=[Point.around(name, row.vs_plain or 0.0, row.vs_plain_se or 0.0) for name, (row, *_) in rows.items()],
+        marks={"Coin": 1.0},
+    )
 
 
 def _variance_by_units(result: EffectResult, estimator: str) -> Chart:

@@ -23,7 +23,7 @@ _BUILDING = threading.Lock()
 
 
 class Setup(NamedTuple):
-    origins: tuple[float, float]
+    origins: tuple[float, ...]
     settings: Any
     first_state: Any
     first_sums: Any
@@ -49,7 +49,7 @@ def path_units(units: int) -> list[int]:
     return [-(-point * units // points) for point in range(1, points + 1)]
 
 
-def run_block(design: Design, tally: Tally, values: Floats, origins: tuple[float, float], keys: Any) -> RunBlock:
+def run_block(design: Design, tally: Tally, values: Floats, origins: tuple[float, ...], keys: Any) -> RunBlock:
     """Run once for each key."""
     rule = design.rule
     with _BUILDING:

@@ -1,117 +1,108 @@
-"""Any two-arm table as both outcomes of every unit, and the closed forms that follow from them."""
+"""Every arm's outcome for every unit, with the units' blocks, clusters and covariates, and the closed forms."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from neyman_cli.core.arrays import Floats
-from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.core.seeds import generator
-from neyman_cli.designs.arithmetic import neyman_split
-from neyman_cli.model.data import ArmSummary, Log, PotentialOutcomes, left_out
-from neyman_cli.options.impute import ASSUMPTIONS, MAX_CELLS, Recipe
+from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.designs.arithmetic import neyman_shares, neyman_split
+from neyman_cli.model.data import Labels, rows_of
+from neyman_cli.model.randomization import Randomization
 from neyman_cli.results.effect import PopulationRow
 from neyman_cli.results.result import finite
-from neyman_cli.simulation.imputation import impute_log
 
-DEFAULT_SUMMARY_UNITS = 1_000_000  # at most
+Baseline = Mapping[str, Floats | Labels]
 
 
 @dataclass(frozen=True)
 class Population:
-    values: Floats  # 2 x units
+    arms: tuple[str, ...]
+    values: Floats  # arms x units
+    block: Labels | None = None
+    cluster: Labels | None = None
+    covariates: Baseline = field(default_factory=dict)  # what `lin` adjusts for
+    balance: Baseline = field(default_factory=dict)  # what `balanced` makes alike
 
     @property
     def units(self) -> int:
         return self.values.shape[1]
 
-    @cached_property
-    def means(self) -> tuple[float, float]:
-        mean0, mean1 = self.values[:, 0] + (self.values - self.values[:, :1]).mean(axis=1)
-        return float(mean0), float(mean1)
+    @property
+    def design(self) -> Randomization:
+        """With all that the units offer a design."""
+        return Randomization(
+            arms=self.arms, rows=self.units, block=self.block, cluster=self.cluster, balance=self.balance
+        )
+
+    def take(self, rows: Ints | slice) -> "Population":
+        return replace(
+            self,
+            values=self.values[:, rows],
+            block=self.block and compact(self.block.codes[rows]),
+            cluster=self.cluster and compact(self.cluster.codes[rows]),
+            covariates={name: rows_of(column, rows) for name, column in self.covariates.items()},
+            balance={name: rows_of(column, rows) for name, column in self.balance.items()},
+        )
 
     @cached_property
+    def means(self) -> tuple[float, ...]:
+        return tuple((self.values[:, 0] + (self.values - self.values[:, :1]).mean(axis=1)).tolist())
+
+    @cached_property
+    def effects(self) -> Floats:
+        """Of each arm but the control."""
+        return np.mean(self.values[1:] - self.values[0], axis=1)
+
+    @property
     def ate(self) -> float:
-        return float(np.mean(self.values[1] - self.values[0]))
+        return float(self.effects.mean())
+
+    @cached_property
+    def plain_t_vars(self) -> tuple[float, float]:
+        """Units x variance under a fair coin and a difference in means, summed over the contrasts with the control.
+
+        The first holds the table fixed. The second adds the variance of the units' effects, as sampling them would.
+        """
+        parts = self.values - np.array(self.means)[:, None]
+        if self.cluster:
+            parts = np.array([np.bincount(self.cluster.codes, each) for each in parts])
+        arms, draws = parts.shape
+        squares = np.square(parts).sum(axis=1) / self.units
+        # A coin gives the arms unequal sizes, which costs a little over exact counts.
+        sampled = float(arms * ((arms - 1) * squares[0] + squares[1:].sum()) * (1 + arms / draws))
+        return sampled - float(np.square(parts[1:] - parts[0]).sum()) / self.units, sampled
 
     def spreads(self, estimator: str = "hajek", centred: bool = True) -> PopulationRow:
-        y0, y1 = self.values - np.array(self.means)[:, None] * centred
-        square0, square1, cross = (float(np.mean(a * b)) for a, b in ((y0, y0), (y1, y1), (y0, y1)))
-        s0, s1 = math.sqrt(square0), math.sqrt(square1)
+        """`s1`, `rho` and the two variances are for the first arm after the control."""
+        values = self.values - np.array(self.means)[:, None] * centred
+        squares = [float(np.mean(each * each)) for each in values]
+        sds, (y0, y1) = list(map(math.sqrt, squares)), values[:2]
+        tails = [ratio(float(np.mean(np.square(y * y))), square**2) for y, square in zip(values, squares, strict=True)]
+        s0, s1 = sds[:2]
         return PopulationRow(
-            estimator,
-            self.units,
-            neyman_split(s0**2, s1**2),
-            s0,
-            s1,
-            rho=min(max(cross / (s0 * s1), -1.0), 1.0) if s0 * s1 else None,
-            kurtosis0=ratio(float(np.mean(np.square(y0 * y0))), square0**2),
-            kurtosis1=ratio(float(np.mean(np.square(y1 * y1))), square1**2),
+            estimator=estimator,
+            units=self.units,
+            best_p=neyman_split(*squares) if len(sds) == 2 else 1 - neyman_shares(sds)[0],
+            s0=s0,
+            s1=s1,
+            rho=min(max(float(np.mean(y0 * y1)) / (s0 * s1), -1.0), 1.0) if s0 * s1 else None,
+            kurtosis0=tails[0],
+            kurtosis1=tails[1],
             coin_t_var=float(np.mean(np.square(y0 + y1))),
             oracle_t_var=float(np.mean(np.square(y0 * s1 + y1 * s0))) / (s0 * s1) if s0 * s1 else 0.0,
+            sd=sds,
+            kurtosis=tails,
         )
 
 
-def ratio(top: float, bottom: float) -> float | None:
+def compact(codes: Ints) -> Labels:
+    """The codes numbered without gaps, and named by their numbers."""
+    distinct, numbers = np.unique(codes, return_inverse=True)
+    return Labels(numbers, tuple(map(str, range(1, len(distinct) + 1))))
+
+
+def ratio(top: float, bottom: float | None) -> float | None:
     return finite(top / bottom) if bottom else None
-
-
-class BothOutcomes(NamedTuple):
-    values: Floats  # 2 x units
-    origin: str  # empty if the file held both outcomes
-    notes: list[str]
-
-
-def both_outcomes(table: Log | ArmSummary | PotentialOutcomes, units: int | None, seed: int) -> BothOutcomes:
-    """At least `units` units, where that many are asked for."""
-    if len(table.arms) != 2:
-        raise NeymanError(
-            f"Effect designs compare two arms, and {table.source} has {len(table.arms)}: {listing(table.arms)}. "
-            "Use --goal best-arm, or run `neyman impute` and choose two of its columns with --outcomes."
-        )
-    if units and 2 * units > MAX_CELLS:
-        raise NeymanError(f"--units must be at most {MAX_CELLS // 2:,}, not {units:,}.")
-    if isinstance(table, Log):
-        return _from_log(table, units or 0, seed)
-    if isinstance(table, ArmSummary):
-        return _from_summary(table, units or min(int(table.n.sum()), DEFAULT_SUMMARY_UNITS), seed)
-    if units and units > table.values.shape[1]:
-        raise NeymanError(
-            f"--units {units:,} is more than the {table.values.shape[1]:,} rows of {table.source}. "
-            "`neyman impute --units` makes a longer table from a log."
-        )
-    return BothOutcomes(table.values, "", [])
-
-
-def _from_log(log: Log, units: int, seed: int) -> BothOutcomes:
-    outcome = log.outcome
-    present = ~np.isnan(outcome)
-    arm, seen = log.arm[present], outcome[present]
-    unordered = _is_monotone(arm) or _is_monotone(seen)
-    longer = units > len(seen)
-    imputed = impute_log(log, Recipe(units=units if longer else None, shuffle=unordered, seed=seed))
-    origin = f"Each unit's unseen outcome was imputed by the quantile method, assuming that {ASSUMPTIONS['quantile']}."
-    origin += f" The trial was repeated to reach {units:,} units." * longer
-    origin += " The file is sorted, so its rows were shuffled." * unordered
-    return BothOutcomes(imputed.values, origin, left_out(log))
-
-
-def _is_monotone(values: np.ndarray) -> bool:
-    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
-
-
-def _from_summary(summary: ArmSummary, units: int, seed: int) -> BothOutcomes:
-    ranks = (generator(seed, "summary").permutation(units) + 0.5) / units
-    normal = ndtri(ranks)
-    values = np.empty((2, units))
-    for arm, name in enumerate(summary.arms):
-        n, mean, sd = summary.pooled(arm)
-        if n < 2:
-            raise NeymanError(f"{summary.source}: too few units. The arm '{name}' has {n} and needs at least 2.")
-        values[arm] = ranks < mean if summary.binary else mean + sd * normal / normal.std()
-    shape = "0/1 outcomes at each arm's rate" if summary.binary else "normal outcomes with each arm's mean and sd"
-    return BothOutcomes(values, f"The summary was expanded to {shape}, assuming that {ASSUMPTIONS['quantile']}.", [])

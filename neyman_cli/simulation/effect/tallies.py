@@ -9,8 +9,8 @@ from neyman_cli.core.arrays import Floats
 from neyman_cli.designs.arithmetic import inverse_drawn
 from neyman_cli.estimators.ht import HtSums, chebyshev_radius, ht, variance_bound
 from neyman_cli.inference.cells import HajekSums, hajek
-from neyman_cli.inference.estimate import mean_of_scores
-from neyman_cli.inference.intervals import interval
+from neyman_cli.inference.estimate import Estimate, mean_of_scores
+from neyman_cli.inference.intervals import Interval, interval
 from neyman_cli.simulation.effect.population import Population
 
 
@@ -19,7 +19,7 @@ class Measured(NamedTuple):
 
     t_var: Floats  # its mean over runs is units x the mean squared error
     error: Floats  # the estimate minus the true effect
-    radius: Floats  # of the interval; NaN where there is none
+    ends: Interval  # as distances from the true effect; NaN where there is none
     extras: dict[str, Floats]
 
 
@@ -27,7 +27,7 @@ class Tally(NamedTuple):
     sums: type  # a named tuple of floats, all starting at 0
     add: Callable[..., Any]  # one unit to the sums; compiled into the kernel
     measure: Callable[[Any, Population, float], Measured]  # on arrays over runs, by the formulas that `analyze` uses
-    origins: Callable[[tuple[float, float]], tuple[float, float]]  # from the arms' means; `add` sees outcomes less them
+    origins: Callable[[tuple[float, ...]], tuple[float, ...]]  # from the arms' means; `add` sees outcomes less them
     centred: bool = True  # whether the estimator ignores the outcome's origin
 
 
@@ -70,7 +70,7 @@ def _measure_ht(sums: Any, population: Population, alpha: float) -> Measured:
         "chebyshev_width": 2 * chebyshev,
         "chebyshev_coverage": abs(error) <= chebyshev,
     }
-    return Measured(sums.variance / population.units, error, _radius(found, alpha), extras)
+    return Measured(sums.variance / population.units, error, interval(found._replace(estimate=error), alpha), extras)
 
 
 class HajekRunning(NamedTuple):
@@ -127,13 +127,13 @@ def _add_hajek(s: HajekRunning, t: int, y0: float, y1: float, treated: bool, p: 
 def _measure_hajek(sums: Any, population: Population, alpha: float) -> Measured:
     units = population.units
     pairs = [(units - sums.n1, sums.n1), *zip(sums[2::2], sums[3::2], strict=True)]
-    found = hajek(HajekSums(*(np.column_stack(pair) for pair in pairs)))
+    found = Estimate._make(np.ravel(each) for each in hajek(HajekSums(*map(np.column_stack, pairs))))
     # A run that left an arm empty has no estimate, and counts as finding no effect.
-    error = np.where(sums.n1 % units > 0, found.estimate[:, 0], -population.ate)
+    error = np.where(sums.n1 % units > 0, found.estimate, -population.ate)
     # The conditional variance is that of the linearised error; the runs supply only the small remainder.
     linearised = (sums.wd1 - sums.wd0) / units
     t_var = sums.variance / units + units * (error**2 - linearised**2)
-    return Measured(t_var, error, _radius(found, alpha)[:, 0], {"plain_t_var": units * error**2})
+    return Measured(t_var, error, interval(found, alpha), {"plain_t_var": units * error**2})
 
 
 class AipwRunning(NamedTuple):
@@ -167,7 +167,8 @@ def _measure_aipw(sums: Any, population: Population, alpha: float) -> Measured:
     first0, first1 = population.values[:, 0]
     bias = (population.ate - (first1 - first0)) / scored  # from leaving the first unit out
     t_var = population.units * (sums.variance / scored**2 + bias**2)
-    return Measured(t_var, found.estimate - population.ate, _radius(found, alpha), {})
+    error = found.estimate - population.ate
+    return Measured(t_var, error, interval(found._replace(estimate=error), alpha), {})
 
 
 TALLIES = {
