@@ -36,9 +36,12 @@ def open_sheet(data: Any, fits: HeaderTest) -> Sheet:
 
 
 def _open_source(source: Source, file: DataFile, fits: HeaderTest) -> Sheet:
-    parquet = source.suffix in PARQUET or (isinstance(source.content, str) and os.path.isdir(source.content))
+    folder = isinstance(source.content, str) and os.path.isdir(source.content)
+    if not folder and not source.start():
+        raise NeymanError(f"{source.name}: the file is empty.")
+    parquet = folder or source.suffix in PARQUET
     # Some web tools call their text exports .xls.
-    workbook = source.suffix in WORKBOOK and (source.suffix != ".xls" or source.starts_with(*WORKBOOK_MAGIC))
+    workbook = source.suffix in WORKBOOK and (source.suffix != ".xls" or source.start().startswith(WORKBOOK_MAGIC))
     if file.sheet and not workbook:
         raise NeymanError(f"--sheet has no effect on {source.name}, which is not a workbook. Leave it out.")
     if file.encoding and (parquet or workbook):

@@ -21,13 +21,14 @@ _WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")  # not 1.000, which
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 _WIDE_LETTERS = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|key))$|[a-z]I[dD]$")
 _ESCAPED_BREAK = re.compile("_x000[9AD]_")  # how workbooks store tabs and line ends, which some exporters leave in
 
 Part = tuple[Ints | None, Ints]  # a chunk: which spelling each entry of its dictionary is, and each row's entry
 
 
 def read_labels(sheet: Sheet, column: str, exact: bool = False) -> Labels:
-    """`exact` is for ids, clusters and blocks, where another letter case makes another id."""
+    """`exact` is for units and clusters, where another letter case makes another id."""
     cells = sheet.cells[column]
     if not pa.types.is_dictionary(cells.type):
         cells = as_text(cells).dictionary_encode()
@@ -44,6 +45,13 @@ def read_labels(sheet: Sheet, column: str, exact: bool = False) -> Labels:
         rounded = np.array([*map(is_rounded_id, names), False])
         sheet.refuse_where(rounded[codes], column, lambda row: f"'{names[codes[row]]}' {ROUNDED_ID_CAUSE}")
     return Labels(codes, tuple(names))
+
+
+def read_blocks(sheet: Sheet, column: str) -> Labels:
+    """Blocks may be words, of which `North` and `north` are one, or ids, of which `aB1` and `Ab1` are two."""
+    cells = [cell.strip() for cell in sheet.first_cells(column) if cell.strip()]
+    codes = sum(bool(re.fullmatch(r"\S*[0-9]\S*", cell)) for cell in cells)
+    return read_labels(sheet, column, exact=2 * codes > len(cells) or bool(_ID_NAME.search(column)))
 
 
 def _spellings(cells: pa.ChunkedArray) -> tuple[pa.Array, list[Part]]:

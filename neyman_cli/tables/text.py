@@ -52,9 +52,9 @@ class Source(NamedTuple):
     def open(self) -> IO[bytes]:
         return open(self.content, "rb") if isinstance(self.content, str) else io.BytesIO(self.content)
 
-    def starts_with(self, *marks: bytes) -> bool:
+    def start(self) -> bytes:
         with self.open() as stream:
-            return stream.read(8).startswith(marks)
+            return stream.read(8)
 
 
 class Survey(NamedTuple):
@@ -121,7 +121,7 @@ class Text:
 def read_text(source: Source, encoding: str | None) -> Text:
     if isinstance(source.content, str):
         check_size(source.name, os.path.getsize(source.content))
-    text = Text(source.name, source.content, "gzip" if source.starts_with(GZIP_MAGIC) else None)
+    text = Text(source.name, source.content, "gzip" if source.start().startswith(GZIP_MAGIC) else None)
     start = text.read(4)
     encoding = encoding or next((name for mark, name in WIDE_MARKS.items() if start.startswith(mark)), None)
     if not text.survey.utf8 or encoding:

@@ -19,7 +19,7 @@ from neyman_cli.tables.arms import named_control
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_experiment, read_log
 from neyman_cli.tables.formats import open_sheet
-from neyman_cli.tables.labels import MANY_IDS, read_labels
+from neyman_cli.tables.labels import MANY_IDS, read_blocks, read_labels
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.rosters import read_roster
 
@@ -213,6 +213,13 @@ def test_ids_are_tidied_but_never_merged_by_case(others):
         *cells[7:],
     ]
     assert len(set(ids.names)) == len(ids.names)
+
+
+def test_blocks_are_merged_by_case_only_if_they_are_words():
+    columns = {"region": ["North", "north"], "pair": ["aB1", "Ab1"], "pair_id": ["aB", "Ab"]}
+    sheet = sheet_of(pd.DataFrame(columns))
+    sheet.load(labels=columns)
+    assert [len(read_blocks(sheet, name).names) for name in columns] == [1, 2, 2]
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
