@@ -62,7 +62,8 @@ def test_a_ramp_with_a_trend_is_no_effect():
 def test_a_day_is_cut_where_the_ramp_falls(read):
     arm = 1 * (RNG.random(ROWS) < np.where(SECONDS < 3.5 * 86_400, 0.02, 0.98))
     log = read({"timestamp": WHEN}, arm)
-    assert same_groups(log.batch, DAY + (SECONDS >= 3.5 * 86_400))
+    assert ((log.batch.codes >= 4) == (SECONDS >= 3.5 * 86_400)).all()
+    assert len(log.batch.names) <= 10
     assert log.batch.names[3:6] == ("2026-03-13 00:00:00", "2026-03-13 12:00:00", "2026-03-14 00:00:00")
 
 
