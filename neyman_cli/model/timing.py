@@ -11,6 +11,7 @@ from neyman_cli.model.groups import blocks, compact, cross, sum_by
 DAY = 86_400
 WIDTHS = (DAY, 3600, 600, 60, 1)  # of batches, in seconds
 RAMP_LEVEL = 0.004
+DRIFT_LEVEL = 1e-4
 CUT_LEVEL = 0.002  # small, because every step of every period is tried
 FEW_PERIODS = 4
 STEPS = 120  # of a period, at which it can be cut
@@ -66,6 +67,18 @@ def p_of_steady_shares(batch: Ints, arm: Ints, arms: int, within: Ints | None = 
     trend = 2 * ndtr(-np.max(abs(position @ gap) / np.sqrt(np.maximum(variance, 1e-12))))
     pearson = chdtrc(freedom, np.sum(gap**2 / due))
     return min(2 * float(min(pearson, trend * (len(present) if len(present) > 2 else 1))), 1.0)
+
+
+def drifts(values: Floats, batch: Labels) -> bool:
+    """Whether the values' mean plainly differs between the batches."""
+    from scipy.special import chdtrc
+
+    seen = ~np.isnan(values) & (batch.codes >= 0)
+    codes, values = batch.codes[seen], values[seen]
+    if not len(values) or not values.var():
+        return False
+    n, sums = sum_by(codes, len(batch.names)), sum_by(codes, len(batch.names), values - values.mean())
+    return bool(chdtrc(np.count_nonzero(n) - 1, np.sum(sums**2 / np.maximum(n, 1)) / values.var()) < DRIFT_LEVEL)
 
 
 def _table(group: Ints, groups: int, arm: Ints, arms: int) -> Floats:

@@ -13,7 +13,7 @@ from neyman_cli.model.data import Labels, Log, crossed, rows_of
 from neyman_cli.model.groups import least_by, one_for_each
 from neyman_cli.model.nesting import Nesting, with_blank_label
 from neyman_cli.model.randomization import Randomization
-from neyman_cli.model.timing import RAMP_LEVEL, When, as_batches, p_of_steady_shares
+from neyman_cli.model.timing import RAMP_LEVEL, When, as_batches, drifts, p_of_steady_shares
 from neyman_cli.tables.batches import kind_of_time, read_when
 from neyman_cli.tables.buffers import all_differ, fingerprints, is_text
 from neyman_cli.tables.columns import Columns
@@ -40,7 +40,7 @@ MAX_SNIFFED_COLUMNS = 300  # in wider tables, only names can point to dates
 MAX_DATES = 3
 ROWS_PER_ARM = 5  # in the average batch
 MAX_UNDATED = 0.02
-REFUSAL_LEVEL = 1e-4
+REFUSAL_LEVEL, SLOW_RAMP_LEVEL = 1e-4, 0.2
 
 
 class GroupClues:
@@ -246,7 +246,11 @@ class DateClues:
             batch, p_value = _tested(log, when)
             undated = float(np.mean(batch.codes < 0))
             sure = self.rank < UNSURE_TIME and undated <= MAX_UNDATED
-            if p_value > (RAMP_LEVEL if sure else REFUSAL_LEVEL) or (self.rank > PLAIN_TIME and undated > MAX_UNDATED):
+            level = RAMP_LEVEL if sure else REFUSAL_LEVEL
+            # A ramp too slow to be proved still misleads where the outcome drifts with it.
+            slow = sure and level < p_value < SLOW_RAMP_LEVEL and column not in self._faults
+            slow = slow and any(drifts(values, batch) for values in log.outcomes.values())
+            if (p_value > level and not slow) or (self.rank > PLAIN_TIME and undated > MAX_UNDATED):
                 continue
             if not sure:
                 raise self.sheet.error(
@@ -256,9 +260,10 @@ class DateClues:
                 )
             if column in self._faults:
                 raise self._faults[column]
+            change = "The outcome drifts, and the arms' shares may change," if slow else "The arms' shares change"
             log.notes.append(
-                f"The arms' shares change over '{column}', so it makes {len(batch.names):,} batches. If it is not when "
-                "units were assigned, and the treatment can move it, give --batch none."
+                f"{change} over '{column}', so it makes {len(batch.names):,} batches. If it is not when units were "
+                "assigned, and the treatment can move it, give --batch none."
             )
             return replace(log, batch=batch, found={**log.found, "batch": column})
         return log

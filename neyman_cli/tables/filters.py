@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -82,15 +82,28 @@ class Loading:
         """`kind` is an argument of `Sheet.load`."""
         self._wanted[kind] += [column for column in columns if column and column not in self._wanted[kind]]
 
-    def load(self) -> list[Dropped]:
+    def load(self, arm: str | None = None) -> list[Dropped]:
+        """The rows that were filtered out, by their label in the column `arm` if there is one."""
         self.sheet.load(**self._wanted)
         if not self.filters:
             return []
         keep = np.logical_and.reduce([each.meets(self.sheet) for each in self.filters])
         if not keep.any():
             raise self.sheet.error(f"none of its {len(keep):,} rows meets {' and '.join(map(str, self.filters))}.")
+        labels = read_labels(self.sheet, arm) if arm else Labels(np.full(len(keep), -1), ())
+        lost = np.bincount(labels.codes[~keep] + 1, minlength=len(labels.names) + 1).tolist()
         self.sheet.keep(keep)
-        return [] if keep.all() else [Dropped(OUTSIDE, None, int(np.count_nonzero(~keep)))]
+        return [Dropped(OUTSIDE, name, rows) for name, rows in zip((None, *labels.names), lost, strict=True) if rows]
+
+    def refuse_filters_on(self, moved: Collection[str]) -> None:
+        """Only a code for a missing value, such as -999, may be filtered out of a column that the treatment moves."""
+        for each in self.filters:
+            if each.column in moved and (each.sign != "!=" or (each.kind == "numbers" and float(each.value) >= 0)):
+                raise NeymanError(
+                    f"{each} chooses rows by something that the treatment can move, so the arms would no longer be "
+                    "alike. For an effect among those who acted, give --received or a ratio such as "
+                    "revenue:per=orders. Against outliers, give a cap such as revenue:cap=0.99."
+                )
 
 
 def filtered_columns(sheet: Sheet, columns: Columns) -> list[str]:

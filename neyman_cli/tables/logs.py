@@ -50,6 +50,10 @@ class LogReader:
             {"the arm": self.arms, "a subgroup": self.named.by, "the weight": columns.find_all(sheet, "weights")}
         )
 
+        if self.arms:
+            self.loading.refuse_filters_on(
+                {*self.outcomes, *(each.per or "" for each in self.asked), self.received or ""}
+            )
         measured = {*self.outcomes, *self.numbers, *self.marks.values(), *filter(None, [self.received])}
         taken = {*self.arms, *measured, *columns.taken(sheet.header)}
         self.chances = probability_columns(sheet, columns, taken | set(covariates)) if self.arms else []
@@ -66,8 +70,12 @@ class LogReader:
             raise NeymanError(f"--dates has no effect here: no dates of {sheet.name} are read.")
 
     def read(self, min_arms: int) -> Log:
-        dropped = self.loading.load()
-        log = replace(self._as_it_stands(min_arms), dropped=dropped)
+        filtered = self.loading.load(self.arms[0] if len(self.arms) == 1 else None)
+        log = self._as_it_stands(min_arms)
+        spelled = {label_key(arm): arm for arm in log.arms}
+        log.dropped.extend(
+            each._replace(arm=each.arm and spelled.get(label_key(each.arm), each.arm)) for each in filtered
+        )
         self.groups.read()
         self.dates.read()
         self.sheet.release()

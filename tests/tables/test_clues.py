@@ -59,6 +59,13 @@ def test_a_ramp_with_a_trend_is_no_effect():
     assert analyze(log, batch="none").rows[0]["estimate"] > 1
 
 
+def test_a_doubtful_ramp_counts_only_where_the_outcome_drifts():
+    day = np.arange(4000) // 500
+    log = pd.DataFrame({"day": day, "arm": np.arange(4000) % 500 < 235 + 4.5 * day, "y": NOISE})
+    assert read_log(log, Columns()).batch is None
+    assert read_log(log.assign(y=NOISE + day), Columns()).found == {"batch": "day"}
+
+
 def test_a_day_is_cut_where_the_ramp_falls(read):
     arm = 1 * (RNG.random(ROWS) < np.where(SECONDS < 3.5 * 86_400, 0.02, 0.98))
     log = read({"timestamp": WHEN}, arm)
@@ -199,13 +206,15 @@ def test_waves_of_new_households_are_batches(read):
 def test_where(read, condition, kept):
     log = read({"day": DAY, "place": np.select([DAY < 2, DAY < 6], ["a, b", "c"], ""), "seen": WHEN}, where=condition)
     assert log.outcome == approx(NOISE[kept])
-    assert log.dropped == [Dropped("value outside --where", None, (~kept).sum())]
+    assert log.dropped == [Dropped("value outside --where", str(arm), (~kept & (COIN == arm)).sum()) for arm in (0, 1)]
 
 
 @pytest.mark.parametrize(
     ("condition", "cause"),
     [
         ("day==99", "none of its 4,000 rows"),
+        ("y>0", "the treatment can move"),
+        ("y!=0", "the treatment can move"),
         ("night==1", "no such column"),
         ("place==z", "It has: a"),
         ("place<b", "compares numbers"),
