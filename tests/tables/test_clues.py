@@ -206,7 +206,7 @@ def test_waves_of_new_households_are_batches(read):
 def test_where(read, condition, kept):
     log = read({"day": DAY, "place": np.select([DAY < 2, DAY < 6], ["a, b", "c"], ""), "seen": WHEN}, where=condition)
     assert log.outcome == approx(NOISE[kept])
-    assert log.dropped == [Dropped("value outside --where", str(arm), (~kept & (COIN == arm)).sum()) for arm in (0, 1)]
+    assert log.dropped == [Dropped("value outside --where", str(arm), (~kept & (arm == COIN)).sum()) for arm in (0, 1)]
 
 
 @pytest.mark.parametrize(
