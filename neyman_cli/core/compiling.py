@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from neyman_cli.core.progress import announce
@@ -45,13 +46,15 @@ class _ForgivingCache(NullCache):
     """numba's disk cache, but a damaged file is compiled again, and one that cannot be written is done without."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._disk = NullCache()
+        self._disk: Any = None
         with suppress(RuntimeError):  # no folder is writable
             self._disk = FunctionCache(function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba's own method first imports all that compiling could need, for half a second. Running needs only this.
+        rtsys.initialize(context)
         try:
-            compiled = self._disk.load_overload(signature, context)
+            compiled = self._disk and self._disk._load_overload(signature, context)
         except Exception:  # unpickling a damaged file raises errors of nearly every type
             compiled = None
             with suppress(OSError):
@@ -62,7 +65,8 @@ class _ForgivingCache(NullCache):
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):  # a full disk, or a damaged index that could not be replaced
-            self._disk.save_overload(signature, compiled)
+            if self._disk:
+                self._disk.save_overload(signature, compiled)
 
 
 @cache
