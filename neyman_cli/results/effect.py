@@ -6,6 +6,8 @@ from msgspec import Meta, field
 
 from neyman_cli.results.result import Record, Result
 
+HEAVY_TAILS = 30  # a kurtosis at which a handful of units carry the variance
+
 LeverName = Literal["counts", "blocks", "adjusting", "balancing", "waves", "split", "adapting"]
 
 

@@ -125,10 +125,11 @@ def test_the_default_run_recommends_in_80_columns():
     assert "imputed" in done.stdout
 
 
-def test_a_design_with_a_wider_interval_than_the_coins_is_not_advised():
+def test_a_design_that_starves_a_quiet_arm_is_not_advised_for_rare_events():
     result = neyman_cli.simulate(pd.DataFrame({"arm": [0, 1], "n": 1000, "successes": [0, 9]}), reps=500)
-    widths = {row["design"]: row["ci_width"] for row in result.rows if row["estimator"] == "hajek"}
-    assert widths[result["recommendation"]["design"]] <= 1.05 * widths["bernoulli"] < widths["clip-ogd-auto"]
+    variances = {row["design"]: row["t_var"] for row in result.rows if row["estimator"] == "hajek"}
+    assert variances["clip-ogd-auto"] < variances["guarded"]
+    assert result["recommendation"]["design"] == "guarded"
 
 
 def test_the_saving_does_not_rest_on_rho():

@@ -6,10 +6,9 @@ from neyman_cli.core.errors import listing
 from neyman_cli.reporting.chart import Chart, Curves, Intervals, Line, Point
 from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.reporting.figures import count, fixed, level, number, percent
-from neyman_cli.results.effect import DesignRow, EffectResult, Lever, PopulationRow, ProbabilityPath
+from neyman_cli.results.effect import HEAVY_TAILS, DesignRow, EffectResult, Lever, PopulationRow, ProbabilityPath
 
 FEW_RUNS = 200
-HEAVY_TAILS = 30  # a kurtosis at which a handful of units carry the variance
 HEADLINE = Table("Variance over a fair coin's", ["Design"], [], "Simulation errors are in brackets.")
 YARDSTICKS = {"coin_t_var": "Coin", "oracle_t_var": "Oracle"}
 SAME_AS_YARDSTICKS = ("bernoulli", "oracle")

@@ -12,7 +12,7 @@ from typing import Any
 
 from neyman_cli.designs.arithmetic import whole_parts
 from neyman_cli.designs.registry import DESIGNS, ROSTER_DESIGNS
-from neyman_cli.results.effect import DesignAdvice, DesignRow, Lever, LeverName, PopulationRow
+from neyman_cli.results.effect import HEAVY_TAILS, DesignAdvice, DesignRow, Lever, LeverName, PopulationRow
 from neyman_cli.results.result import finite
 from neyman_cli.simulation.effect.lineup import Lineup
 from neyman_cli.simulation.effect.population import Population
@@ -23,6 +23,7 @@ COVERAGE_SLACK = 0.015
 WIDTH_SLACK = 1.05  # for the interval that `analyze` prints by default, over the coin's
 # Another design must beat `guarded` by this much: one table is thin evidence, and the others fail badly on some.
 SAFE_DESIGN_MARGIN = 0.03
+SAFE_WITH_RARE_EVENTS = (COIN, WAVES, "cautious")
 # The share of the units that each lever must save. Some cost nothing, and need only do no harm.
 LEAST_SAVING: dict[LeverName, float] = {
     "counts": -0.02,
@@ -55,6 +56,8 @@ class Judge:
         sound = [
             row for row in self._sound(coins) if row.design not in too_wide and not DESIGNS[_name(row)].NEEDS_TRUTH
         ]
+        if not all(tails and tails < HEAVY_TAILS for tails in spreads.kurtosis):
+            sound = [row for row in sound if _name(row) in SAFE_WITH_RARE_EVENTS] or sound
 
         def saving_of(row: DesignRow) -> float:
             return _saving(row.t_var + 2 * row.t_var_se, spreads)
