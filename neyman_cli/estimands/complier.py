@@ -25,7 +25,7 @@ class AndersonRubin(NamedTuple):
 
     def ends(self, critical: Floats) -> tuple[Floats, Floats]:
         side = np.array([[-1.0], [1.0]])
-        critical = critical * stretch(side * critical * self.effect.skew / 2)
+        critical = critical * stretch(side * critical * self.effect.skew)
         blur, lean = (critical * self.doubt) ** 2, critical * self.doubt * self.correlation
         reach = critical * self.effect.std_error * (side * np.sqrt(lean**2 + 1 - blur) - lean) / (1 - blur)
         low, high = np.where(blur >= 1, side * np.inf, self.effect.estimate + reach)

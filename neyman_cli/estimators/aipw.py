@@ -30,7 +30,7 @@ class AugmentedWeighting(Estimator):
     description = "a prediction of each outcome from earlier rows, corrected by its weighted error."
     needs = (ROWS, NO_CLUSTERS, PROBABILITIES, POSITIVITY, ARRIVAL_ORDER, PLAIN_MEAN)
     suits = frozenset({Assigned.SIMPLY, Assigned.BY_PROBABILITY})
-    weights_by_probability = True
+    weights_by_probability = adjusts = True
 
     def fit(self, sample: Sample, values: Floats, contrasts: Contrasts) -> Fit:
         """The first row, for which nothing can be predicted, has no weight."""

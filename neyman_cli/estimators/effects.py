@@ -91,8 +91,9 @@ class Effects:
     @cached_property
     def no_interval(self) -> list[str | None]:
         sample, (_, error, df, _) = self.sample, self.fit.effect
-        flat = np.isnan(error)
-        if self.fit.pivot is None:
+        if self.fit.pivot is not None:
+            flat = np.isnan([error, *interval(self.fit.effect, sample.trial.alpha, pivot=self.fit.pivot)]).any(axis=0)
+        else:
             usual = np.sqrt(sample.spread.pooled / max(sample.n.sum(), 1)) if sample.estimand.linear else 0.0
             flat = ~(error > ROUNDING * usual) | (sample.estimand.linear & (usual == 0))
         tests = [

@@ -22,6 +22,7 @@ class Estimator(Protocol):
     suits: frozenset[Assigned]  # the designs on which it may be primary
     volunteers: bool = False  # whether it may be primary without being asked for
     weights_by_probability: bool = False
+    adjusts: bool = False  # whether it uses the covariates
     reason: str | None = None  # for choosing it, where the design alone is not the reason
 
     def fit(self, sample: Sample, values: Floats, contrasts: Contrasts) -> Fit:

@@ -11,7 +11,7 @@ from neyman_cli.inference.estimate import Contrasts, Fit
 
 class Hajek(Estimator):
     name = "hajek"
-    words = "difference in means, weighted"
+    words = "difference in means, weighted where probabilities differ"
     description = (
         "the difference between the arms' means, with each unit weighted by the inverse of its assignment "
         "probability (Hajek's estimator)."

@@ -17,7 +17,7 @@ class Lin(Estimator):
     )
     needs = (ROWS, COVARIATES)
     suits = frozenset(Assigned)
-    volunteers = True
+    volunteers = adjusts = True
     reason = "The covariates take noise out of the comparison."
 
     def fit(self, sample: Sample, values: Floats, contrasts: Contrasts) -> Fit:

@@ -27,6 +27,7 @@ class LeastSquares(Estimator):
     )
     needs = (ROWS, DIFFERENCES_SUFFICE)
     suits = frozenset({Assigned.SIMPLY, Assigned.BY_PROBABILITY, Assigned.IN_GROUPS})
+    adjusts = True
 
     @undefined_is_nan
     def fit(self, sample: Sample, values: Floats, contrasts: Contrasts) -> Fit:

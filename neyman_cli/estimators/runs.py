@@ -44,6 +44,7 @@ def over_runs(
         cluster=(cluster.codes + len(cluster.names) * run).ravel() if cluster else None,
         weight=1 / p_drawn.ravel() if p_drawn is not None and scheme.weighted else None,
         regressors=regressors_of(covariates) if covariates else None,
+        shrinks=True,
         for_trial=target == "trial",
         runs=runs,
     )

@@ -175,7 +175,7 @@ class Sample:
 
     @cached_property
     def adjusted_layout(self) -> Layout:
-        return replace(self.layout(self.trial.scheme), regressors=self.regressors)
+        return replace(self.layout(self.trial.scheme), regressors=self.regressors, shrinks=self.estimand.linear)
 
     def tally(self, scheme: Scheme, values: Floats) -> Tally | None:
         """The sums of the scheme's cells, where no pass over the rows is needed for them."""

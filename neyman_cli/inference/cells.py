@@ -129,14 +129,15 @@ def cluster_cells(clusters: HajekSums, centres: Floats, cell: Ints, arm: Ints) -
     gap, alone = means - mean[cell], clusters.ww / clusters.w**2
     correlation = _correlation(clusters, share, gap, alone, cell, arm[cell], total)
     modelled = correlation + (1 - correlation) * alone
-    found, textbook = (scatter_of(gap, share, each, cell, len(arm)) for each in (modelled, alone))
+    (variance, second), (cr2, plain) = (scatter_of(gap, share, each, cell, len(arm)) for each in (modelled, alone))
+    df = freedom_of(share, cell, len(arm))
     residual = np.where(
-        draws[cell] > 1, gap * np.sqrt((1 - 1 / draws)[cell] / _gap_variance(share, modelled, found.second[cell])), 0.0
+        draws[cell] > 1, gap * np.sqrt((1 - 1 / draws)[cell] / _gap_variance(share, modelled, second[cell])), 0.0
     )
     squares = residual * residual
     spread = Spread(draws, np.maximum(draws - 1, 0), total(squares), total(squares * residual), total(squares**2))
     third = total((share * np.sqrt(modelled)) ** 3)
-    return Cells(Sides(mean, *found, third, spread), textbook, total(1 / modelled))
+    return Cells(Sides(mean, variance, df, second, third, spread), Scatter(cr2, df, plain), total(1 / modelled))
 
 
 def _correlation(
@@ -170,20 +171,25 @@ def _gap_variance(share: Floats, variance: Floats, of_mean: Floats) -> Floats:
 
 def scatter_of(
     gap: Floats, share: Floats, modelled: Floats, group: Ints, groups: int, counted: Mask | bool = True
-) -> Scatter:
+) -> tuple[Floats, Floats]:
     """The `counted` draws' part of the variance of each group's weighted mean, from their gaps to that mean.
 
-    It is unbiased, and the degrees of freedom are Satterthwaite's, if the draws' variances are in proportion to
-    `modelled` (Bell and McCaffrey 2002; Imbens and Kolesar 2016). With many draws it holds whatever they are.
+    It is unbiased if the draws' variances are in proportion to `modelled`, and with many draws whatever they are.
+    The second figure is that mean's variance under the model.
     """
-
-    def total(values: Floats) -> Floats:
-        return sum_by(group, groups, values)
-
     due = share**2 * modelled
-    of_mean, due = total(due)[group], due * counted
-    factor = np.where(share < 1 - 1e-9, due / _gap_variance(share, modelled, of_mean), np.where(counted, np.nan, 0))
-    pull = factor * (of_mean / 2 - share * modelled)  # the covariance of two gaps is the sum of their pulls
-    overlap = total(factor) * total(pull * (of_mean / 2 - share * modelled)) + total(pull) ** 2
-    second = total(due)
-    return Scatter(total(factor * gap**2), second**2 / (2 * overlap + total(due**2 - 4 * pull**2)), second)
+    factor = due / _gap_variance(share, modelled, sum_by(group, groups, due)[group])
+    parts = np.where(share < 1 - 1e-9, factor * gap**2, np.nan)  # a draw that is alone has no gap to go by
+    return sum_by(group, groups, np.where(counted, parts, 0.0)), sum_by(group, groups, due)
+
+
+def freedom_of(share: Floats, group: Ints, groups: int, counted: Mask | bool = True) -> Floats:
+    """Bell and McCaffrey's (2002) degrees of freedom for that variance, which take units as independent.
+
+    Allowing for their correlation here too covered 99%: a draw that dominates the variance also bounds the statistic.
+    """
+    due = share * counted
+    leak = np.where(counted, share**2 / (1 - share), 0.0)
+    return sum_by(group, groups, due) ** 2 / (
+        sum_by(group, groups, due**2 - leak**2) + sum_by(group, groups, leak) ** 2
+    )

@@ -16,6 +16,7 @@ from neyman_cli.inference.layout import Layout
 from neyman_cli.inference.strata import Weighing, pooled_sides, textbook, weigh
 
 MIN_ADJUSTED_DF = 0.99
+NOTED_TRUST = 0.9
 MAX_LOADINGS = 20_000_000  # contrasts x cells
 
 
@@ -54,12 +55,11 @@ def _loadings(weighing: Weighing, cells: Cells, found: Fit) -> Floats:
 
 
 @undefined_is_nan
-def _from_cells(layout: Layout, weighing: Weighing, cells: Cells, origin: float, shift: Floats | float = 0.0) -> Fit:
+def _from_cells(layout: Layout, weighing: Weighing, cells: Cells, origin: float) -> Fit:
     grid, pooling, weights = layout.grid, layout.pooling, weighing.contrasts.weights
     sides = pooled_sides(
         weighing, cells.sides.take(weighing.cell), shrink=pooling.batch is not None and not pooling.blocked
     )
-    sides = sides._replace(mean=sides.mean - shift)
     effect, variances = guarded(sides, weights, _trial_size(layout, weighing, cells) if layout.for_trial else None)
     strata, draws = weighing.total(np.ones(len(weighing.share))), weighing.total(grid.draws[weighing.cell])
     plain = textbook(weighing, grid, cells, effect.estimate, layout.stratum is not None, layout.cluster is not None)
@@ -109,9 +109,9 @@ def _bucketed(comparison: Comparison, scores: Floats) -> Floats:
 @undefined_is_nan
 def _row_by_row(layout: Layout, values: Floats, weighing: Weighing) -> Fit:
     comparison = Comparison(layout, values, weighing)
-    influence, shift, confounded = comparison.adjust()
+    influence, confounded = comparison.adjust()
     rows, adjusted = comparison.adjusted_values(influence)
-    found = _from_cells(layout, weighing, layout.cells(layout.tally(adjusted, rows), 0.0), float(values[0]), shift)
+    found = _from_cells(layout, weighing, layout.cells(layout.tally(adjusted, rows), 0.0), float(values[0]))
     tie, most_df, clusters = comparison.ties(influence) if layout.crossed else (1.0, np.inf, found.clusters)
     factor, scores = influence.inflation * tie, _bucketed(comparison, influence.score)
 
@@ -159,5 +159,9 @@ def _slope_notes(layout: Layout, influence: Influence) -> list[str]:
     if layout.own_slopes and not influence.lines.own.all():
         notes.append(
             "An arm or a block has too little data for slopes of its own, so the arms share the covariates' slopes."
+        )
+    if influence.lines.trust.min() < NOTED_TRUST:
+        notes.append(
+            "The covariates are many for so few units, so their slopes are shrunk by as much as chance explains."
         )
     return notes

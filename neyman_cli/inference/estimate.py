@@ -9,6 +9,7 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints, Mask
 
 MIN_DF = 0.5  # below this, one unit carries nearly all of an arm's weight
+LEAN = 0.375  # skew moves the 97.5% point t of a t statistic by about this, times the skew and t squared
 MAX_STRETCH = 1 + 2**0.5  # of an interval's longer side over its shorter
 
 # Too few units or no variance give NaN, which callers report with its cause.
@@ -62,18 +63,18 @@ class Estimate(NamedTuple):
     skew: Floats | float = 0.0
 
     def ends(self, critical: Floats) -> tuple[Floats, Floats]:
-        reach, lean = critical * np.where(self.std_error > 0, self.std_error, np.nan), critical * self.skew / 2
+        reach, lean = critical * np.where(self.std_error > 0, self.std_error, np.nan), critical * self.skew
         return self.estimate - reach * stretch(-lean), self.estimate + reach * stretch(lean)
 
     def distance(self) -> Floats:
         plain = np.abs(self.estimate) / np.where(self.std_error > 0, self.std_error, np.nan)
         towards_zero = np.maximum(-np.sign(self.estimate) * self.skew, 0.0)
-        return plain / np.minimum(np.sqrt(1 + towards_zero * plain), MAX_STRETCH)
+        return plain / np.minimum(np.sqrt(1 + 2 * LEAN * towards_zero * plain), MAX_STRETCH)
 
 
 def stretch(lean: Floats) -> Floats:
-    """Wilson's factor for the far side of a rate's interval; 1 on the near side."""
-    lean = np.clip(lean, 0.0, 1.0)
+    """How much further a side reaches, given the critical value times the skew towards it. The form is Wilson's."""
+    lean = np.clip(LEAN * lean, 0.0, 1.0)
     return lean + np.sqrt(1 + lean**2)
 
 

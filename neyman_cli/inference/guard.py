@@ -13,6 +13,7 @@ from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.inference.estimate import Estimate, satterthwaite, undefined_is_nan
 
 BORROWED_FREEDOM = 3.0  # the most that the pooled variance counts for
+SPARE_FREEDOM = 2.0  # on top of what heavy tails leave of a side's degrees of freedom
 SKEW_FREEDOM = 10.0  # what the sides' common skewness counts for
 ARM_LESS_CONTROL = np.array([-1.0, 1.0])
 
@@ -58,9 +59,17 @@ class Spread(NamedTuple):
 
     @property
     def freedom_worth(self) -> Floats:
-        """What one degree of freedom is worth in measuring a variance: 1 for normal outcomes, less for heavy tails."""
-        squares = over_sides(self.squares)
-        return 2 / (np.fmax(3.0, over_sides(self.fourths) / squares / squares * over_sides(self.n)) - 1)
+        """What one degree of freedom is worth in measuring a variance: 1 for normal outcomes, less for heavy tails.
+
+        An arm that has not met its tail looks light, so the sides' kurtosis is pooled. But unequal spreads alone
+        raise the pooled one, so it counts only as far as the arms' own shapes bear it out.
+        """
+        squares, varies = over_sides(self.squares), self.squares > 0
+        own = np.where(varies, self.fourths / self.squares / self.squares * self.n, 0.0)
+        usual = np.maximum(own, over_sides(own * self.n) / over_sides(varies * self.n))
+        return 2 / (
+            np.fmax(3.0, np.minimum(over_sides(self.fourths) / squares / squares * over_sides(self.n), usual)) - 1
+        )
 
 
 class Sides(NamedTuple):
@@ -84,7 +93,8 @@ def guarded(sides: Sides, weights: Floats, draws: Floats | float | None = None) 
 
     With the trial's number of `draws`, the interval is for the effect on those alone, by Neyman's (1923) bound.
     """
-    own, (safe, skewness) = sides.spread.variance, _borrowed(sides.spread)
+    freedom = sides.spread.freedom * sides.spread.freedom_worth
+    own, (safe, skewness) = sides.spread.variance, _borrowed(sides.spread, freedom)
     squared = weights**2
     scale = over_sides(squared * sides.variance) / over_sides(squared * own * sides.second)
     variances = sides.variance + (safe - own) * sides.second * np.where(np.isfinite(scale), scale, 1.0)
@@ -94,19 +104,28 @@ def guarded(sides: Sides, weights: Floats, draws: Floats | float | None = None) 
     if draws is not None:
         reach = np.abs(weights) * sd
         variance = variance * (1 - np.maximum(2 * reach.max(axis=-1) - reach.sum(axis=-1), 0) ** 2 / draws / modelled)
-    df = satterthwaite(squared * variances, sides.df)
+    df = satterthwaite(squared * variances, np.minimum(sides.df, freedom + SPARE_FREEDOM))
     return Estimate((weights * sides.mean).sum(axis=-1), np.sqrt(variance), df, np.nan_to_num(skew)), variances
 
 
-def _borrowed(spread: Spread) -> tuple[Floats, Floats]:
+def _borrowed(spread: Spread, freedom: Floats) -> tuple[Floats, Floats]:
     """Each side's variance and skewness, moved towards the others' by as much as they are unreliable."""
     own, pooled, varies = spread.variance, spread.pooled, spread.squares > 0
-    freedom, others = spread.freedom * spread.freedom_worth, 1 - spread.n / over_sides(spread.n)
+    others = 1 - spread.n / over_sides(spread.n)
     weight = BORROWED_FREEDOM * np.exp(-((1 - np.fmin(1.0, own / pooled)) ** 2) * freedom / (4 * others))
     variance = np.fmax(own, (freedom * own + weight * pooled) / (freedom + weight))
+    variance = np.where(
+        varies, np.minimum(variance, own * _upper_bound(spread.squares / spread.fourths * spread.squares)), variance
+    )
     skewness = np.where(varies, spread.cubes / spread.squares * np.sqrt(spread.n / spread.squares), 0.0)
     common = over_sides(spread.n * skewness) / over_sides(spread.n * varies)
     return variance, (freedom * skewness + SKEW_FREEDOM * common) / (freedom + SKEW_FREEDOM)
+
+
+def _upper_bound(events: Floats) -> Floats:
+    """What a variance can be at 90%, over its estimate, if it rests on so many like outcomes (Wilson and Hilferty)."""
+    root = 1 - 1 / (9 * events) - 1.28 / np.sqrt(9 * events)
+    return 1 / (root * root * root)
 
 
 def over_sides(values: Floats) -> Floats:

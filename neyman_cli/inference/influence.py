@@ -4,6 +4,7 @@ The cells' variances take rows as they come. Two things need more. Slopes are es
 residuals; and a cluster that spans cells ties them together. Both come out of here as one factor on the variance.
 """
 
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from neyman_cli.inference.strata import Weighing
 from neyman_cli.model.groups import cross, one_for_each, sum_by
 
 UNITS_PER_SLOPE = 10  # that every arm needs for slopes of its own
+MANY_SLOPES = 0.03  # of the degrees of freedom; more than that are shrunk
 MAX_OWN_LEVERAGE = 0.8  # of one draw; beyond it, an arm's line would hang on a few draws
 MAX_OWN_COST = 0.2  # the share of the degrees of freedom that the arms' own slopes may take
 
@@ -28,6 +30,7 @@ class Lines(NamedTuple):
     line: Line
     own: Mask
     towards: Floats  # what takes the arms' imbalance in the covariates out of the estimate
+    trust: Floats  # the share of the fitted slopes that is kept
 
     def of_side(self, side: int) -> Line:
         return Line._make(each[:, side] for each in self.line)
@@ -83,51 +86,62 @@ class Comparison:
         values, (row, weight) = self.within.values, self.rows
         return (values[row] - values[0] - self.within.centres[0][self.cell]) * self.pull[self.cell] * weight
 
-    def _imbalance(self) -> Floats:
-        """Each side's covariates less those of all arms in the same strata, shaped (runs, sides, slopes)."""
-        grid, weighing = self.layout.grid, self.weighing
-        group, keys = cross(grid.stratum, grid.arm // (self.layout.arms // self.layout.runs), self.layout.runs)
-        sizes, gaps = (
-            sum_by(group, len(keys), grid.weight),
-            np.zeros((*weighing.contrasts.arms.shape, len(self.means) - 1)),
-        )
-        for term, means in enumerate(self.layout.covariate_means[1:]):
-            gap = means - (sum_by(group, len(keys), means * grid.weight) / sizes)[group]
-            gaps[..., term] = weighing.total(weighing.share[:, None] * gap[weighing.cell])
-        return gaps
+    @cached_property
+    def _targets(self) -> Floats:
+        """The covariates' means over all arms in each term's stratum, shaped (slopes, terms)."""
+        layout, grid = self.layout, self.layout.grid
+        group, keys = cross(grid.stratum, grid.arm // (layout.arms // layout.runs), layout.runs)
+        totals = [sum_by(group, len(keys), means * grid.weight) for means in layout.covariate_means[1:]]
+        return (np.reshape(totals, (-1, len(keys))) / sum_by(group, len(keys), grid.weight))[
+            :, group[self.weighing.cell[:, 0]]
+        ]
 
     @undefined_is_nan
-    def adjust(self) -> tuple[Influence, Floats, Mask]:
-        """The influence values, what each side's mean loses to the covariates, and whether they give away the arm."""
-        grid, weighing, imbalance = self.layout.grid, self.weighing, self._imbalance()
+    def adjust(self) -> tuple[Influence, Mask]:
+        """The influence values, and whether the covariates give away the arm."""
+        weighing, size = self.weighing, self.rows.weight.sum(axis=1)[:, None]
+        imbalance = np.zeros((*weighing.contrasts.arms.shape, len(self._targets)))
+        for term, (means, target) in enumerate(zip(self.means[1:], self._targets, strict=True)):
+            imbalance[..., term] = weighing.total(weighing.share[:, None] * (means[weighing.cell] - target[:, None]))
         products = np.stack([self.within.products(self._side(side)) for side in range(len(self.spans))], axis=1)
-        size, aim = self.rows.weight.sum(axis=1)[:, None], imbalance * weighing.contrasts.weights[..., None]
-        apart, shared = Line.through(products, size), Line.through(products.sum(axis=1, keepdims=True), size)
-        common_aim = aim.sum(axis=1, keepdims=True)
+        pooled, aim = products.sum(axis=1, keepdims=True), imbalance * weighing.contrasts.weights[..., None]
+        apart, shared, common_aim = (
+            Line.through(products, size),
+            Line.through(pooled, size),
+            aim.sum(axis=1, keepdims=True),
+        )
+        freedom = weighing.total(self.layout.grid.units[weighing.cell] - 1)
+        trust = self._trust(shared, pooled[:, 0, 0, 0], freedom.sum(axis=1))
 
         def lines(own: Mask) -> Lines:
-            line = Line._make(
+            chosen = (
                 np.where(own.reshape(-1, *[1] * (one.ndim - 1)), one, all)
                 for one, all in zip(apart, shared, strict=True)
             )
-            return Lines(line, own, -line.towards(np.where(own[:, None, None], aim, common_aim)))
+            line, kept = Line._make(chosen), np.where(own, 1.0, trust)[:, None, None]
+            towards = -kept * line.towards(np.where(own[:, None, None], aim, common_aim))
+            return Lines(line._replace(coefficients=kept * line.coefficients), own, towards, kept[:, 0, 0])
 
-        roomy = weighing.total(grid.units[weighing.cell] - 1) >= UNITS_PER_SLOPE * shared.rank
-        own = (roomy & ~apart.misses(imbalance)).all(axis=1) & (weighing.total(1.0 * weighing.thin) == 0)
-        found = self._influence(lines(own & self.layout.own_slopes))
+        roomy = (freedom >= UNITS_PER_SLOPE * shared.rank) & ~apart.misses(imbalance)
+        found = self._influence(
+            lines(roomy.all(axis=1) & (weighing.total(1.0 * weighing.thin) == 0) & self.layout.own_slopes)
+        )
         if (found.lines.own & found.strained).any():
             found = self._influence(lines(found.lines.own & ~found.strained))
-        return found, (imbalance * found.lines.line.slopes).sum(axis=2), shared.misses(common_aim)[:, 0]
+        return found, shared.misses(common_aim)[:, 0]
+
+    def _trust(self, shared: Line, squares: Floats, freedom: Floats) -> Floats:
+        """James and Stein's factor for many slopes on few units: 1 - 1/F, so that useless covariates cost little."""
+        slopes, explained = shared.rank[:, 0], (shared.coefficients[:, 0] ** 2).sum(axis=1)
+        left = freedom + np.maximum(self.weighing.total(1.0 * self.weighing.thin) - 1, 0) - slopes
+        trust = np.clip(np.nan_to_num(1 - (squares - explained) / left / (explained / slopes)), 0.0, 1.0)
+        return np.where(self.layout.shrinks & (slopes > np.maximum(2, MANY_SLOPES * left)) & (left > 0), trust, 1.0)
 
     def adjusted_values(self, found: Influence) -> tuple[Ints, Floats]:
-        """The rows in use, and their outcomes less what the covariates predict within their cell."""
-        slopes, cell, offset = (
-            found.lines.line.slopes[self.weighing.contrast],
-            self.weighing.cell,
-            np.zeros(len(self.pull)),
-        )
-        moved = (self.within.centres - self.means)[1:, cell]
-        offset[cell] = self.within.centres[0, cell] - np.einsum("tsp,pts->ts", slopes, moved)
+        """The rows in use, and what their outcomes would be at their stratum's mean covariates."""
+        cell, centres, offset = self.weighing.cell, self.within.centres, np.zeros(len(self.pull))
+        slopes, moved = found.lines.line.slopes[self.weighing.contrast], centres[1:, cell] - self._targets[..., None]
+        offset[cell] = centres[0, cell] - np.einsum("tsp,pts->ts", slopes, moved)
         real = self.rows.weight > 0
         return self.rows.row[real], (found.residual + offset[self.cell])[real]
 
@@ -144,7 +158,7 @@ class Comparison:
                 full[at] += weight[at] * (lines.towards[:, side, None] @ normal)[:, 0]
                 uneven[at] = weight[at] * (unlike @ columns[:, 1:])[:, 0]
                 draws.load(at, normal, direct[at])
-        free, leverage = draws.free(), draws.leverage(direct)
+        free, leverage = draws.free(), draws.leverage(direct) * draws.of_runs(lines.trust * (2 - lines.trust))
         left = free - leverage
         scale = np.where(left > FULL_LEVERAGE, left, np.inf) ** -0.5
         score = full * residual * draws.to_rows(scale)
@@ -211,6 +225,9 @@ class _Draws:
 
     def by_run(self, values: Floats) -> Floats:
         return values.sum(axis=1) if self._codes is None else np.bincount(self._run, values, len(self._real))
+
+    def of_runs(self, values: Floats) -> Floats:
+        return values[:, None] if self._codes is None else values[self._run]
 
     def load(self, at: tuple[slice, slice], normal: Floats, direct: Floats) -> None:
         """Note the orthonormal regressors of some rows."""

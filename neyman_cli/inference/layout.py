@@ -59,6 +59,7 @@ class Layout:
     units: Floats | None = None  # that each row of a summary stands for
     regressors: Regressors | None = None
     own_slopes: bool = True  # whether an arm that is large enough gets them
+    shrinks: bool = False  # many shared slopes; the estimate is then not linear in the outcomes
     for_trial: bool = False  # whether intervals are for the effect on these units, not on their population
     runs: int = 1
     buckets: Callable[[], Buckets] | None = None

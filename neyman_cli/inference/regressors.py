@@ -12,7 +12,6 @@ from neyman_cli.model.data import Labels
 from neyman_cli.model.groups import blocks, sum_by
 
 BLOCK_VALUES = 2**17
-LEAST_FLAGGED = 20  # an indicator for fewer blanks would fit them almost exactly, and hide their noise
 COLLINEAR = 1e-11  # a direction with less variance than this, where each regressor has 1, is rounding error
 
 
@@ -32,12 +31,13 @@ class _Category(NamedTuple):
 class Regressors:
     """A constant, then the numbers, then an indicator for each level of each category but its first.
 
-    A missing number counts as the mean, with an indicator if many are; a missing category (-1) is one more level.
+    A missing number counts as the mean, with an indicator of its own; a missing category (-1) is one more level.
     """
 
     def __init__(self, numbers: Sequence[Floats], categories: Sequence[Ints]) -> None:
         self._numbers: list[_Number] = []
         self._categories = [_category(codes) for codes in categories]
+        flagged = set()
         for values in numbers:
             missing = np.isnan(values)
             if missing.all():
@@ -45,8 +45,9 @@ class Regressors:
             origin = values[missing.argmin()]
             shifted = values - origin
             if missing.any():
-                if np.count_nonzero(missing) >= LEAST_FLAGGED:
+                if (blanks := np.packbits(missing).tobytes()) not in flagged:  # columns are often blank together
                     self._categories.append(_category(missing.view(np.int8)))
+                flagged.add(blanks)
                 shifted[missing] = shifted[~missing].mean()
                 values, origin = shifted.copy(), 0.0
             mean = shifted.mean()

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.inference.cells import Cells, scatter_of
+from neyman_cli.inference.cells import Cells, freedom_of, scatter_of
 from neyman_cli.inference.estimate import Contrasts, Estimate, satterthwaite, undefined_is_nan
 from neyman_cli.inference.guard import BORROWED_FREEDOM, Sides, Spread, over_sides
 from neyman_cli.model.groups import cross, sum_by
@@ -131,7 +131,7 @@ def _with_thin_strata(weighing: Weighing, terms: Sides, sides: Sides) -> Sides:
     """Add the variance between thin strata, shared out among the sides."""
     weights, contrast, thin = weighing.contrasts.weights, weighing.contrast, weighing.thin
     modelled = over_sides(weights[contrast] ** 2 * terms.second)[:, 0]
-    between = scatter_of(_strays(weighing, terms.mean), weighing.share, modelled, contrast, len(weights), thin)
+    between, _ = scatter_of(_strays(weighing, terms.mean), weighing.share, modelled, contrast, len(weights), thin)
     # Where thin strata carry most of the weight, an arm's tails show only about its overall mean.
     gap = (terms.mean - sides.mean[contrast]) / np.sqrt(terms.second * terms.spread.n)
     overall = Spread._make(map(weighing.total, terms.spread.about(gap)))
@@ -139,7 +139,10 @@ def _with_thin_strata(weighing: Weighing, terms: Sides, sides: Sides) -> Sides:
     spread = Spread._make(np.where(weighing.total(weighing.share * thin)[:, None] > 0.5, overall, sides.spread))
     part = weights**2 * sides.second * np.where(spread.pooled > 0, spread.variance + spread.pooled, 1.0)
     part /= over_sides(part)
-    added, added_df = part * between.variance[:, None] / weights**2, part * between.df[:, None]
+    added, added_df = (
+        part * between[:, None] / weights**2,
+        part * freedom_of(weighing.share, contrast, len(weights), thin)[:, None],
+    )
     df = satterthwaite(np.stack([sides.variance, added], -1), np.stack([sides.df, added_df], -1))
     return sides._replace(variance=sides.variance + added, df=np.where(np.isnan(df), sides.df, df), spread=spread)
 
