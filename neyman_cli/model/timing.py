@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.model.data import Labels
-from neyman_cli.model.groups import blocks, compact, cross, sum_by
+from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.model.data import Labels, Log, rows_of
+from neyman_cli.model.groups import blocks, compact, cross, least_by, one_for_each, sum_by
+from neyman_cli.model.randomization import Randomization
 
 DAY = 86_400
 WIDTHS = (DAY, 3600, 600, 60, 1)  # of batches, in seconds
@@ -26,7 +27,7 @@ When = Labels | Floats  # periods in order, or seconds since 1970
 
 def as_batches(when: When, arm: Ints, arms: int, least: int) -> Labels:
     """Batches that hold `least` rows on average. Rows without a time or an arm get none."""
-    dated = (when.codes >= 0 if isinstance(when, Labels) else ~np.isnan(when)) & (arm >= 0)
+    dated = ~undated(when) & (arm >= 0)
     rows = slice(None) if dated.all() else np.flatnonzero(dated)
     if not dated.any():
         return Labels(np.full(len(arm), -1, np.int32), ())
@@ -38,6 +39,29 @@ def as_batches(when: When, arm: Ints, arms: int, least: int) -> Labels:
     codes = np.full(len(arm), -1, np.int32)
     codes[rows] = batch.codes
     return batch._replace(codes=codes)
+
+
+def tested_batches(log: Log, when: When) -> tuple[Labels, float]:
+    """The batches, and the p-value of steady shares. A cluster counts once, when it first appears."""
+    design = Randomization(arms=log.arms, rows=len(log.arm), arm=log.arm, cluster=log.cluster)
+    cluster = log.cluster if design.whole_clusters else None
+    arms, arm, block = len(log.arms), log.arm, log.block.codes if log.block else None
+    if cluster:
+        codes, size = cluster.codes, len(cluster.names)
+        arm, block = one_for_each(codes, size, arm), None if block is None else one_for_each(codes, size, block)
+        if isinstance(when, Labels):
+            first = least_by(codes, size, np.where(when.codes < 0, np.nan, when.codes))
+            when = when._replace(codes=np.nan_to_num(first, nan=-1).astype(np.int32))
+        else:
+            when = least_by(codes, size, when)
+    batch = as_batches(when, arm, arms, ROWS_PER_ARM * arms // 2)
+    dated = slice(None) if batch.codes.min() >= 0 else np.flatnonzero(batch.codes >= 0)
+    p_value = p_of_steady_shares(batch.codes[dated], arm[dated], arms, rows_of(block, dated)) if batch.names else 1.0
+    return batch._replace(codes=batch.codes[cluster.codes]) if cluster else batch, p_value
+
+
+def undated(when: When) -> Mask:
+    return when.codes < 0 if isinstance(when, Labels) else np.isnan(when)
 
 
 def p_of_steady_shares(batch: Ints, arm: Ints, arms: int, within: Ints | None = None) -> float:

@@ -10,7 +10,7 @@ from neyman_cli.model.data import Units, crossed
 from neyman_cli.model.nesting import with_blank_label
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.filters import Loading
-from neyman_cli.tables.labels import read_labels
+from neyman_cli.tables.labels import read_blocks, read_labels
 from neyman_cli.tables.names import Group, group_named
 from neyman_cli.tables.numbers import read_covariate, read_numbers
 from neyman_cli.tables.sheet import Sheet
@@ -40,7 +40,7 @@ class UnitColumns:
     def read(self) -> dict[str, Any]:
         """Fields of `Units`."""
         sheet = self.sheet
-        blocks = [read_labels(sheet, column) for column in self.blocks]
+        blocks = [read_blocks(sheet, column) for column in self.blocks]
         return {
             "source": sheet.name,
             "notes": sheet.notes,
@@ -78,7 +78,7 @@ def read_without_arms(loading: Loading, columns: Columns) -> Units:
                 labels.codes < 0, column[0] if len(column) == 1 else None, lambda row, cause=cause: cause
             )
     if blocks:
-        units = replace(units, block=crossed([with_blank_label(read_labels(sheet, column)) for column in blocks]))
+        units = replace(units, block=crossed([with_blank_label(read_blocks(sheet, column)) for column in blocks]))
     found = {part: ",".join(names) for part, names in (("block", blocks), ("cluster", clusters)) if names}
     sheet.notes += [f"Took '{names}' as the {part}. If it is not, give --{part} none." for part, names in found.items()]
     return replace(units, found=found)

@@ -12,11 +12,12 @@ from neyman_cli.model.data import Dropped, Labels, Log
 from neyman_cli.model.rollup import ROLLUPS, rolled_up
 from neyman_cli.model.timing import SAMPLE, as_batches
 from neyman_cli.tables.batches import kind_of_time, read_when
-from neyman_cli.tables.clues import DateClues, GroupClues
 from neyman_cli.tables.columns import RECOGNISED, Columns, matching
+from neyman_cli.tables.date_clues import DateClues
 from neyman_cli.tables.design_columns import UnitColumns, given, one_or_list
 from neyman_cli.tables.factors import Arms, read_arms
 from neyman_cli.tables.filters import Loading
+from neyman_cli.tables.group_clues import GroupClues
 from neyman_cli.tables.labels import label_key, read_labels
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.probabilities import Probabilities, probability_columns, read_probabilities
@@ -44,19 +45,11 @@ class LogReader:
         self.received = columns.find(sheet, "received")
         self.batch = columns.find(sheet, "batch") if self.arms else None
         self.named = UnitColumns(self.loading, columns)
-        covariates = [*self.named.covariates, *self.named.balance]
-        _check_distinct({"the arm": self.arms, "an outcome": self.outcomes, "a covariate": covariates})
-        _check_distinct(
-            {"the arm": self.arms, "a subgroup": self.named.by, "the weight": columns.find_all(sheet, "weights")}
-        )
+        self._refuse_conflicts()
 
-        if self.arms:
-            self.loading.refuse_filters_on(
-                {*self.outcomes, *(each.per or "" for each in self.asked), self.received or ""}
-            )
         measured = {*self.outcomes, *self.numbers, *self.marks.values(), *filter(None, [self.received])}
-        taken = {*self.arms, *measured, *columns.taken(sheet.header)}
-        self.chances = probability_columns(sheet, columns, taken | set(covariates)) if self.arms else []
+        taken = {*self.arms, *measured, *self.named.balance, *columns.taken(sheet.header)}
+        self.chances = probability_columns(sheet, columns, taken) if self.arms else []
         self.groups = GroupClues(self.loading, columns, self.arms, measured | set(self.chances))
         undated = bool(self.arms) and columns.open("batch") and not self.batch
         self.dates = DateClues(self.loading, undated, {*self.arms, *measured, *self.chances, *self.named.blocks})
@@ -69,13 +62,20 @@ class LogReader:
         elif sheet.dates and not self.dates.columns and not any(each.kind == "times" for each in self.loading.filters):
             raise NeymanError(f"--dates has no effect here: no dates of {sheet.name} are read.")
 
+    def _refuse_conflicts(self) -> None:
+        named, weights = self.named, self.columns.find_all(self.sheet, "weights")
+        covariates = [*named.covariates, *named.balance]
+        _check_distinct({"the arm": self.arms, "an outcome": self.outcomes, "a covariate": covariates})
+        _check_distinct({"the arm": self.arms, "a subgroup": named.by, "the weight": weights})
+        moved = [*self.outcomes, *(each.per for each in self.asked), self.received]
+        self.loading.refuse_filters_on(list(filter(None, moved)) if self.arms else [])
+
     def read(self, min_arms: int) -> Log:
         filtered = self.loading.load(self.arms[0] if len(self.arms) == 1 else None)
         log = self._as_it_stands(min_arms)
         spelled = {label_key(arm): arm for arm in log.arms}
-        log.dropped.extend(
-            each._replace(arm=each.arm and spelled.get(label_key(each.arm), each.arm)) for each in filtered
-        )
+        for reason, arm, rows in filtered:
+            log.dropped.append(Dropped(reason, arm and spelled.get(label_key(arm), arm), rows))
         self.groups.read()
         self.dates.read()
         self.sheet.release()
@@ -83,14 +83,14 @@ class LogReader:
         if log.p_drawn is None:  # else the probabilities allow for any ramp
             log = self._placed(self.dates.applied(log))
         log = self._in_arrival_order(log)
-        if self.columns.rollup:
-            log = self._placed(log, self.groups.rollup_unit().codes < 0)
-            log = rolled_up(log, self.groups.rollup_unit(), self.columns.rollup)
-            if log.cluster is None:
-                log = replace(
-                    log, repeats=None, found={part: name for part, name in log.found.items() if part != "cluster"}
-                )
-        return log
+        return self._rolled_up(log, self.columns.rollup) if self.columns.rollup else log
+
+    def _rolled_up(self, log: Log, how: str) -> Log:
+        log = self._placed(log, without_unit=self.groups.rollup_unit().codes < 0)
+        log = rolled_up(log, self.groups.rollup_unit(), how)
+        if log.cluster:
+            return log
+        return replace(log, repeats=None, found={part: name for part, name in log.found.items() if part != "cluster"})
 
     def _as_it_stands(self, min_arms: int) -> Log:
         sheet, columns = self.sheet, self.columns
@@ -153,9 +153,8 @@ class LogReader:
 
     def _placed(self, log: Log, without_unit: Mask | None = None) -> Log:
         """Count and remove the rows that lack an arm, batch, block, cluster or weight."""
-        codes = {"arm": log.arm} | {
-            part: labels.codes for part in ("batch", "block", "cluster") if (labels := getattr(log, part))
-        }
+        groups = {"batch": log.batch, "block": log.block, "cluster": log.cluster}
+        codes = {"arm": log.arm} | {part: labels.codes for part, labels in groups.items() if labels}
         lacking = {part: each < 0 for part, each in codes.items() if each.min() < 0}
         lacking |= {} if log.weights is None else {"weight": np.isnan(log.weights)}
         lacking |= {} if without_unit is None else {"unit": without_unit}
@@ -206,7 +205,3 @@ def _read_received(sheet: Sheet, column: str, arm: Labels) -> Floats:
         if len(arm.names) > 2 or not set(map(label_key, got.names)) <= set(map(label_key, arm.names)):
             raise
         return np.array([*(label_key(name) != label_key(arm.names[0]) for name in got.names), np.nan])[got.codes]
-
-
-def select_rows(log: Log, rows: Ints) -> Log:
-    return log.take(rows)

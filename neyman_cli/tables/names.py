@@ -74,7 +74,7 @@ _WHEN = _any_of("date day time timestamp datetime ts dt ds week month hour at on
 _ASSIGNED = _any_of("assign expos enrol randomi allocat bucket entry entered recruit")
 _TIMES = (
     rf".*\b{_ASSIGNED}\w*.*|first (?:seen|visit)\b.*",
-    rf"(?:(?:{_WHEN}|event|log|report|calendar|partition) )*{_WHEN}|round|period|phase|cohort|ramp",
+    rf"(?:(?:{_WHEN}|event|log|experiment|report|calendar|partition) )*{_WHEN}|round|period|phase|cohort|ramp",
     rf".*\b{_any_of('signup sign.up signed.up regist join creat')}\w*.*",
 )
 _MOVABLE = re.compile(

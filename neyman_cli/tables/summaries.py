@@ -18,7 +18,7 @@ from neyman_cli.tables.columns import Columns, fixed_columns, flag, matching, mi
 from neyman_cli.tables.design_columns import given, one_or_list
 from neyman_cli.tables.factors import with_control
 from neyman_cli.tables.filters import Loading, filtered_columns
-from neyman_cli.tables.labels import label_key, read_labels
+from neyman_cli.tables.labels import label_key, read_blocks, read_labels
 from neyman_cli.tables.names import (
     Group,
     figure_named,
@@ -136,7 +136,7 @@ def parse_summary(sheet: Sheet, columns: Columns, min_arms: int) -> ArmSummary:
     loading.want("labels", [arm_column, batch_column, metric_column, *block_columns])
     dropped = loading.load()
     asked = _asked(sheet, metric_column, columns, figures)
-    groups = {column: read_labels(sheet, column) for column in block_columns}
+    groups = {column: read_blocks(sheet, column) for column in block_columns}
     groups |= {batch_column: read_batches(sheet, batch_column)} if batch_column else {}
     for column, labels in groups.items():
         sheet.refuse_where(labels.codes < 0, column, lambda row: "the value is missing, and every row needs one.")

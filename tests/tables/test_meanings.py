@@ -10,7 +10,6 @@ from neyman_cli import DataFile, NeymanError
 from neyman_cli.model.data import ArmSummary, Dropped, Labels, Log, PotentialOutcomes, Repeats
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_beliefs, read_experiment, read_log
-from neyman_cli.tables.rosters import read_roster, read_unit_outcomes
 from neyman_cli.tables.writing import write_table
 
 
@@ -214,9 +213,6 @@ def test_other_shapes(read, saved):
     summary = read("arm,n,successes/b,4,1/a,0,0")
     assert (summary.mean[0], summary.sd[0]) == (0.25, np.std([1, 0, 0, 0], ddof=1))
     assert read_beliefs(saved("arm,mean,sd,noise sd/b,1,2,3/a,4,5,6")).arms == ("b", "a")
-    assert read_roster(saved("Roster//unit/007/NA/ 7 "))[0] == ["007", "NA", "7"]
-    units, outcomes, _ = read_unit_outcomes(saved("unit;outcome/a;-2,5"))
-    assert (units, outcomes.tolist()) == (["a"], [-2.5])
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.parquet"])
@@ -228,7 +224,6 @@ def test_written_tables_come_back_unchanged(tmp_path, name):
     assert log.arms == arms
     np.testing.assert_array_equal(log.outcomes["y"], values)
     if name == "out.csv":
-        assert read_roster(tmp_path / name)[0] == ["@a", "'=b", "007"]
         assert pd.read_csv(tmp_path / name)["arm"].tolist() == ["-1", "'=SUM(A1)", arms[2]]
 
 

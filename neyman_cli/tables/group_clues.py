@@ -1,4 +1,4 @@
-"""Columns that no option names, and that would change a log's answer: ids, places, blocks, rounds and dates.
+"""Columns that no option names, and that would change a log's answer: ids, places, blocks and rounds.
 
 Names say which columns are worth loading. The arms then show what each one is.
 """
@@ -9,25 +9,17 @@ import numpy as np
 
 from neyman_cli.core.arrays import Ints
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.model.data import Labels, Log, crossed, rows_of
-from neyman_cli.model.groups import least_by, one_for_each
+from neyman_cli.model.data import Labels, Log, crossed
 from neyman_cli.model.nesting import Nesting, with_blank_label
-from neyman_cli.model.randomization import Randomization
-from neyman_cli.model.timing import RAMP_LEVEL, When, as_batches, drifts, p_of_steady_shares
-from neyman_cli.tables.batches import kind_of_time, read_when
 from neyman_cli.tables.buffers import all_differ, fingerprints, is_text
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.filters import Loading
-from neyman_cli.tables.labels import label_key, read_labels
+from neyman_cli.tables.labels import label_key, read_blocks, read_labels
 from neyman_cli.tables.names import (
     IDS,
-    PLAIN_TIME,
-    UNSURE_TIME,
     Group,
     group_named,
-    may_number_time,
     round_named,
-    time_rank,
 )
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import MISSING_LABELS
@@ -36,11 +28,6 @@ MANY_IDS = 30  # with fewer different values, `customer` or `device` is a trait
 FEW_IDS = 10
 EVIDENCE_ROWS = 10  # that must repeat a place and its arm, before chance is ruled out
 OTHER_IDS_PER_ARM = 10
-MAX_SNIFFED_COLUMNS = 300  # in wider tables, only names can point to dates
-MAX_DATES = 3
-ROWS_PER_ARM = 5  # in the average batch
-MAX_UNDATED = 0.02
-REFUSAL_LEVEL, SLOW_RAMP_LEVEL = 1e-4, 0.2
 
 
 class GroupClues:
@@ -79,13 +66,13 @@ class GroupClues:
         for column, kind in self.kinds.items():
             try:
                 if self.columns.rollup or _may_repeat(self.sheet, column):
-                    self.labels[column] = _quietly(self.sheet, column, exact=kind is not Group.BLOCK)
+                    self.labels[column] = _quietly(self.sheet, column, kind)
             except NeymanError as fault:
                 part = "cluster" if kind is Group.CLUSTER else "unit"
                 if kind is Group.CLUSTER or column == self.unit or (self.columns.rollup and column in self.ids):
                     raise NeymanError(f"{fault} If the column does not matter, give --{part} none.") from None
         if any(column in self.labels for column in self.ids):
-            self.labels |= {column: _quietly(self.sheet, column) for column in self.rounds}
+            self.labels |= {column: _quietly(self.sheet, column, Group.BLOCK) for column in self.rounds}
 
     def take(self, rows: Ints) -> None:
         self.labels = {column: labels.take(rows) for column, labels in self.labels.items()}
@@ -200,104 +187,6 @@ class GroupClues:
         return replace(log, block=crossed(list(blocks.values())), found={**log.found, "block": ",".join(blocks)})
 
 
-class DateClues:
-    """Where no column names batches: the dates on which units were assigned."""
-
-    def __init__(self, loading: Loading, wanted: bool, taken: set[str]) -> None:
-        sheet = self.sheet = loading.sheet
-        ranks = {
-            column: rank
-            for column in (sheet.header if wanted else ())
-            if column
-            and column not in taken
-            and (rank := time_rank(column)) is not None
-            and _is_time(sheet, column, rank)
-        }
-        self.rank = min(ranks.values(), default=0)
-        self.columns = [column for column, rank in ranks.items() if rank == self.rank][:MAX_DATES]
-        for column in self.columns:
-            loading.want(kind_of_time(sheet, column), [column])
-        self.when: dict[str, When] = {}
-        self._faults: dict[str, NeymanError] = {}
-
-    def read(self) -> None:
-        """A column that cannot be put in order is a fault only if it turns out to matter."""
-        notes = len(self.sheet.notes)
-        for column in self.columns:
-            try:
-                self.when[column] = read_when(self.sheet, column)
-            except NeymanError as fault:
-                self.when[column], self._faults[column] = read_labels(self.sheet, column), fault
-        del self.sheet.notes[notes:]
-
-    def take(self, rows: Ints) -> None:
-        self.when = {column: rows_of(when, rows) for column, when in self.when.items()}
-
-    def arrival(self) -> tuple[str, np.ndarray] | None:
-        """A column that orders the rows in time, with a number for each row."""
-        for column, when in self.when.items():
-            if self.rank < UNSURE_TIME and column not in self._faults and not _undated(when).any():
-                return column, when.codes if isinstance(when, Labels) else when
-        return None
-
-    def applied(self, log: Log) -> Log:
-        """Dates become batches only if the arms' shares changed over them. Otherwise they change nothing."""
-        for column, when in self.when.items():
-            batch, p_value = _tested(log, when)
-            undated = float(np.mean(batch.codes < 0))
-            sure = self.rank < UNSURE_TIME and undated <= MAX_UNDATED
-            level = RAMP_LEVEL if sure else REFUSAL_LEVEL
-            # A ramp too slow to be proved still misleads where the outcome drifts with it.
-            slow = sure and level < p_value < SLOW_RAMP_LEVEL and column not in self._faults
-            slow = slow and any(drifts(values, batch) for values in log.outcomes.values())
-            if (p_value > level and not slow) or (self.rank > PLAIN_TIME and undated > MAX_UNDATED):
-                continue
-            if not sure:
-                raise self.sheet.error(
-                    "the arms' shares change over these dates. If units were assigned on them, a trend can pass for an "
-                    f"effect: give --batch {column}. If the treatment can move them, give --batch none.",
-                    column=column,
-                )
-            if column in self._faults:
-                raise self._faults[column]
-            change = "The outcome drifts, and the arms' shares may change," if slow else "The arms' shares change"
-            log.notes.append(
-                f"{change} over '{column}', so it makes {len(batch.names):,} batches. If it is not when units were "
-                "assigned, and the treatment can move it, give --batch none."
-            )
-            return replace(log, batch=batch, found={**log.found, "batch": column})
-        return log
-
-
-def _tested(log: Log, when: When) -> tuple[Labels, float]:
-    """The batches, and the p-value of steady shares. A cluster counts once, when it first appears."""
-    design = Randomization(arms=log.arms, rows=len(log.arm), arm=log.arm, cluster=log.cluster)
-    cluster = log.cluster if design.whole_clusters else None
-    arms, arm, block = len(log.arms), log.arm, log.block.codes if log.block else None
-    if cluster:
-        codes, size = cluster.codes, len(cluster.names)
-        arm, block = one_for_each(codes, size, arm), None if block is None else one_for_each(codes, size, block)
-        if isinstance(when, Labels):
-            first = least_by(codes, size, np.where(when.codes < 0, np.nan, when.codes))
-            when = when._replace(codes=np.nan_to_num(first, nan=-1).astype(np.int32))
-        else:
-            when = least_by(codes, size, when)
-    batch = as_batches(when, arm, arms, ROWS_PER_ARM * arms)
-    dated = slice(None) if batch.codes.min() >= 0 else np.flatnonzero(batch.codes >= 0)
-    p_value = p_of_steady_shares(batch.codes[dated], arm[dated], arms, rows_of(block, dated)) if batch.names else 1.0
-    return batch._replace(codes=batch.codes[cluster.codes]) if cluster else batch, p_value
-
-
-def _undated(when: When) -> np.ndarray:
-    return when.codes < 0 if isinstance(when, Labels) else np.isnan(when)
-
-
-def _is_time(sheet: Sheet, column: str, rank: int) -> bool:
-    if rank == UNSURE_TIME:
-        return len(sheet.header) <= MAX_SNIFFED_COLUMNS and kind_of_time(sheet, column) == "times"
-    return may_number_time(column) or kind_of_time(sheet, column) != "labels"
-
-
 def _plainly_mixed(sheet: Sheet, column: str, arm_columns: list[str]) -> bool:
     """Whether the first rows already show that its groups were not assigned whole, so that it need not be loaded."""
     first_arm: dict[str, list[str]] = {}
@@ -317,9 +206,11 @@ def _may_repeat(sheet: Sheet, column: str) -> bool:
     return cells is not None and not (is_text(cells.type) and all_differ(fingerprints(cells)))
 
 
-def _quietly(sheet: Sheet, column: str, exact: bool = False) -> Labels:
+def _quietly(sheet: Sheet, column: str, kind: Group) -> Labels:
     """Read a column that may turn out to play no part, without notes on its spellings."""
     notes = len(sheet.notes)
-    labels = read_labels(sheet, column, exact=exact)
+    labels = (
+        read_blocks(sheet, column) if kind in (Group.BLOCK, Group.PLACE) else read_labels(sheet, column, exact=True)
+    )
     del sheet.notes[notes:]
     return labels

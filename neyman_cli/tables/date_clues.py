@@ -1,0 +1,100 @@
+"""Dates that no option names, and that make batches if the arms' shares changed over them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from neyman_cli.core.arrays import Ints
+from neyman_cli.core.errors import NeymanError
+from neyman_cli.model.data import Labels, Log, rows_of
+from neyman_cli.model.timing import RAMP_LEVEL, When, drifts, tested_batches, undated
+from neyman_cli.tables.batches import kind_of_time, read_when
+from neyman_cli.tables.filters import Loading
+from neyman_cli.tables.labels import read_labels
+from neyman_cli.tables.names import (
+    PLAIN_TIME,
+    UNSURE_TIME,
+    may_number_time,
+    time_rank,
+)
+from neyman_cli.tables.sheet import Sheet
+
+MAX_SNIFFED_COLUMNS = 300  # in wider tables, only names can point to dates
+MAX_DATES = 3
+MAX_UNDATED = 0.02
+REFUSAL_LEVEL, SLOW_RAMP_LEVEL = 1e-4, 0.2
+
+
+class DateClues:
+    """Where no column names batches: the dates on which units were assigned."""
+
+    def __init__(self, loading: Loading, wanted: bool, taken: set[str]) -> None:
+        sheet = self.sheet = loading.sheet
+        ranks = {
+            column: rank
+            for column in (sheet.header if wanted else ())
+            if column
+            and column not in taken
+            and (rank := time_rank(column)) is not None
+            and _is_time(sheet, column, rank)
+        }
+        self.rank = min(ranks.values(), default=0)
+        self.columns = [column for column, rank in ranks.items() if rank == self.rank][:MAX_DATES]
+        for column in self.columns:
+            loading.want(kind_of_time(sheet, column), [column])
+        self.when: dict[str, When] = {}
+        self._faults: dict[str, NeymanError] = {}
+
+    def read(self) -> None:
+        """A column that cannot be put in order is a fault only if it turns out to matter."""
+        notes = len(self.sheet.notes)
+        for column in self.columns:
+            try:
+                self.when[column] = read_when(self.sheet, column)
+            except NeymanError as fault:
+                self.when[column], self._faults[column] = read_labels(self.sheet, column), fault
+        del self.sheet.notes[notes:]
+
+    def take(self, rows: Ints) -> None:
+        self.when = {column: rows_of(when, rows) for column, when in self.when.items()}
+
+    def arrival(self) -> tuple[str, np.ndarray] | None:
+        """A column that orders the rows in time, with a number for each row."""
+        for column, when in self.when.items():
+            if self.rank < UNSURE_TIME and column not in self._faults and not undated(when).any():
+                return column, when.codes if isinstance(when, Labels) else when
+        return None
+
+    def applied(self, log: Log) -> Log:
+        """Dates become batches only if the arms' shares changed over them. Otherwise they change nothing."""
+        for column, when in self.when.items():
+            batch, p_value = tested_batches(log, when)
+            blank = float(np.mean(batch.codes < 0))
+            sure = self.rank < UNSURE_TIME and blank <= MAX_UNDATED
+            level = RAMP_LEVEL if sure else REFUSAL_LEVEL
+            # A ramp too slow to be proved still misleads where the outcome drifts with it.
+            slow = sure and level < p_value < SLOW_RAMP_LEVEL and column not in self._faults
+            slow = slow and any(drifts(values, batch) for values in log.outcomes.values())
+            if (p_value > level and not slow) or (self.rank > PLAIN_TIME and blank > MAX_UNDATED):
+                continue
+            if not sure:
+                raise self.sheet.error(
+                    "the arms' shares change over these dates. If units were assigned on them, a trend can pass for an "
+                    f"effect: give --batch {column}. If the treatment can move them, give --batch none.",
+                    column=column,
+                )
+            if column in self._faults:
+                raise self._faults[column]
+            change = "The outcome drifts, and the arms' shares may change," if slow else "The arms' shares change"
+            log.notes.append(
+                f"{change} over '{column}', so it makes {len(batch.names):,} batches. If it is not when units were "
+                "assigned, and the treatment can move it, give --batch none."
+            )
+            return replace(log, batch=batch, found={**log.found, "batch": column})
+        return log
+
+
+def _is_time(sheet: Sheet, column: str, rank: int) -> bool:
+    if rank == UNSURE_TIME:
+        return len(sheet.header) <= MAX_SNIFFED_COLUMNS and kind_of_time(sheet, column) == "times"
+    return may_number_time(column) or kind_of_time(sheet, column) != "labels"
