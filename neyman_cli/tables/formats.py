@@ -1,6 +1,7 @@
 """Open any input as a Sheet: by its suffix, each format through its own library."""
 
 import os
+import re
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,6 +18,8 @@ PARQUET, LABELLED, WORKBOOK = (".parquet", ".pq"), (".dta", ".sav", ".zsav"), ("
 TABLES = (".csv", ".tsv", ".gz", *PARQUET, *LABELLED, *WORKBOOK)
 WORKBOOK_MAGIC = (b"PK", b"\xd0\xcf\x11\xe0")
 
+_DATE = re.compile(r"\d[-/.]\d+[-/.]\d|\d[ -][^\W\d]{3}|[^\W\d]{3} \d+,? \d")
+
 
 def open_sheet(data: Any, fits: HeaderTest) -> Sheet:
     """`fits` tells a header with the wanted columns, among the lines of a text file or the sheets of a workbook."""
@@ -30,6 +33,8 @@ def open_sheet(data: Any, fits: HeaderTest) -> Sheet:
         sheet = _open_source(_unzipped(source) if source.suffix == ".zip" else source, file, fits)
     if file.decimal and isinstance(sheet, TypedSheet) and not sheet.spells_decimals():
         raise NeymanError(f"--decimal has no effect on {sheet.name}, which stores numbers as numbers. Leave it out.")
+    if file.dates and not any(_may_hold_dates(sheet.first_cells(column)) for column in sheet.header if column):
+        raise NeymanError(f"--dates has no effect on {sheet.name}, which holds no dates. Leave it out.")
     sheet.dates = file.dates
     sheet.clues = sheet.clues._replace(given=DECIMAL_MARKS.get(file.decimal or ""))
     return sheet
@@ -60,6 +65,11 @@ def _open_source(source: Source, file: DataFile, fits: HeaderTest) -> Sheet:
     header = find_header(text, fits)
     check_header(text.name, header, fits)
     return DelimitedSheet(text, header)
+
+
+def _may_hold_dates(cells: list[str]) -> bool:
+    """Later cells may be spelled otherwise than these, so any kind of date counts."""
+    return not any(cells) or any(_DATE.search(cell) for cell in cells)
 
 
 def _unzipped(source: Source) -> Source:

@@ -30,9 +30,6 @@ class Roster:
     unit: str | None  # the column of ids
     ids: pa.ChunkedArray | None  # text, without spaces around it
 
-    def __getitem__(self, index: int) -> list[str]:  # until the live commands read `ids` and `notes`
-        return [self.ids.to_pylist(), self.notes][index]
-
     @property
     def source(self) -> str:
         return self.sheet.name
@@ -100,12 +97,6 @@ def read_roster(data: Data, unit: str | None = None, needs: Sequence[str] = (), 
     if column is None:
         _refuse_strays(sheet, table)
     return Roster(sheet, table, column, _ids(sheet, column, table[column]) if column else None)
-
-
-def read_unit_outcomes(data: Data, unit: str | None = None, outcome: str | None = None) -> tuple:
-    roster = read_roster(data, unit, ids_required=True)
-    column = Columns(unit=unit, outcome=outcome or ()).require(roster.sheet, "outcome")
-    return roster[0], roster.numbers(column), roster.notes
 
 
 def _with_names(table: pa.Table) -> pa.Table:

@@ -110,8 +110,8 @@ def open_workbook(source: Source, file: DataFile, fits: HeaderTest) -> Sheet:
             sheet = Worksheet(source.name, _aligned(arms), decimal, column)
             sheet.note(f"Took each sheet as an arm: {listing(titles)}.")
             return sheet
-    way_out = "" if fitting else " If each sheet is an arm, give --arm sheet."
     titles = [page.title for page in fitting or pages]
+    way_out = " If each sheet is an arm, give --arm sheet." if not fitting or named_control(titles) is not None else ""
     raise NeymanError(f"{source.name}: choose one of its sheets with --sheet: {listing(titles)}.{way_out}")
 
 

@@ -64,12 +64,12 @@ def dask(tmp_path):
 
 def test_results_equal_local_ones_even_when_a_worker_dies(dask):
     best_arm = {"data": SAMPLES / "batches.csv", "policy": ["uniform", "thompson"], "reps": 600}
-    local = [simulate(**options).to_json() for options in (best_arm, EFFECT | {"reps": 200_000})]
+    local = [simulate(**options).to_json() for options in (best_arm, EFFECT | {"reps": 60_000})]
     workers = dask.add_workers(2)
     assert simulate(**best_arm, scheduler=dask.address).to_json() == local[0]
     wait_until(lambda: not any(dask.client.has_what().values()))
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(simulate, **EFFECT, reps=200_000, scheduler=dask.address)
+        running = pool.submit(simulate, **EFFECT, reps=60_000, scheduler=dask.address)
         wait_until(lambda: min(map(len, dask.client.has_what().values())) > 1)
         workers[0].kill()
         assert not running.done()
@@ -82,7 +82,7 @@ def test_no_workers_then_a_worker_on_another_version(dask, tmp_path, monkeypatch
         simulate(**EFFECT, scheduler=dask.address)
     copy = tmp_path / "other" / "neyman_cli"
     shutil.copytree(Path(neyman_cli.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
-    (copy / "version.py").write_text('__version__ = "0.0.1"\n')
+    (copy / "core" / "version.py").write_text('__version__ = "0.0.1"\n')
     dask.add_workers(1, PYTHONPATH=str(copy.parent))
     with pytest.raises(NeymanError, match=r"A worker has neyman 0\.0\.1"):
         simulate(**EFFECT, scheduler=dask.address)

@@ -127,6 +127,8 @@ def test_a_hint_without_effect_is_refused(saved):
     for hint, file in ("sheet", saved(CSV)), ("sheet", typed), ("encoding", typed), ("decimal", typed):
         with pytest.raises(NeymanError, match=f"--{hint} has no effect"):
             read_log(DataFile(file, **{hint: "comma"}), Columns())
+    with pytest.raises(NeymanError, match="--dates has no effect"):
+        read_experiment(DataFile(saved("arm,n,successes\na,9,1\nb,9,2\n"), dates="day-first"), Columns())
     as_text = TRIAL.assign(outcome=["1,125", "2", "4", "8"]).to_parquet()
     assert_is_the_trial(DataFile(saved(as_text, "text.parquet"), decimal="comma"))
 
