@@ -11,6 +11,8 @@ from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.outcomes import Outcome
 from neyman_cli.model.groups import compact, cross
 
+OUTSIDE = "value outside --where"  # the reason of rows that were filtered out, and so not lost
+
 # Draws an adaptive rule again on given outcomes: each row's arm, and every arm's probability there.
 Replay = Callable[[np.random.Generator, Floats], tuple[Ints, Floats]]
 

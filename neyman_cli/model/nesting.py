@@ -12,6 +12,7 @@ from neyman_cli.model.groups import cross, mixed_groups, one_for_each, sum_by
 BLANK = "(blank)"
 STRAYS = 0.2  # of the groups with several rows, this share may hold two arms by mistake
 MAX_ROUNDS = 8
+PLACEHOLDER_FACTOR = 10
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,16 @@ class Nesting:
             return None
         example = self.mixed[0] if len(self.mixed) else np.argmax(self.sizes > 1)
         return Repeats(self.extra_rows, self.labels.names[example], len(self.mixed), self.groups)
+
+    @property
+    def placeholder(self) -> int | None:
+        """An id such as 0 or `guest`, which stands on far more rows than any other, in several arms."""
+        if self.groups < PLACEHOLDER_FACTOR:
+            return None
+        second, largest = np.argpartition(self.sizes, -2)[-2:].tolist()
+        return (
+            largest if self.sizes[largest] > PLACEHOLDER_FACTOR * self.sizes[second] and largest in self.mixed else None
+        )
 
     def spanning(self, other: Labels) -> float:
         """The share of the groups that lie in more than one of the other's."""

@@ -24,7 +24,7 @@ _MONTH = (
 _NAMED_MONTH = re.compile(rf"(?=.*\d)([a-z]{{3,9}},? )?[\d\W]*(st|nd|rd|th)? ?({_MONTH})(?![a-z])", re.IGNORECASE)
 _CLOCK = (
     r"(?i)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?(?P<half>[ap]m)? ?"
-    r"(?:z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?\s*$"
+    r"(?:z|utc|[a-z]{1,2}[sdm]t|[cew]et)? ?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
 )
 # Seconds, milliseconds, microseconds or nanoseconds since 1970, for the years 2001 to 2096.
 _EPOCH = re.compile(r"[1-3]\d{9}(\d{3}){0,3}(\.\d+)?")
@@ -34,7 +34,7 @@ _EPOCH_START = datetime(1970, 1, 1)
 def kind_of_time(sheet: Sheet, column: str) -> str:
     """How to load the column, by its first cells: as `times` (dates), `numbers` (epochs) or `labels`."""
     cells = [cell for cell in map(str.strip, sheet.first_cells(column)) if cell not in MISSING_LABELS][:20]
-    if cells and all(map(_is_date, cells)):
+    if 2 * sum(map(_is_date, cells)) > len(cells):
         return "times"
     return "numbers" if cells and all(map(_EPOCH.fullmatch, cells)) else "labels"
 
@@ -63,7 +63,7 @@ def _read_timestamps(sheet: Sheet, column: str) -> Floats:
     import pyarrow.compute as pc
 
     text = as_text(sheet.cells[column]).combine_chunks()
-    days = pc.utf8_trim(pc.replace_substring_regex(text, _CLOCK, ""), " T,").dictionary_encode()
+    days = pc.utf8_ltrim(pc.utf8_rtrim(pc.replace_substring_regex(text, _CLOCK, ""), " T,"), " ,").dictionary_encode()
     clock = pc.extract_regex(text, _CLOCK).flatten()
     clocks = as_text(pc.binary_join_element_wise(*clock, "|")).dictionary_encode()
     names = days.dictionary.to_pylist()

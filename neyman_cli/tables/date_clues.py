@@ -38,9 +38,11 @@ class DateClues:
             and (rank := time_rank(column)) is not None
             and _is_time(sheet, column, rank)
         }
-        self.rank = min(ranks.values(), default=0)
-        self.columns = [column for column, rank in ranks.items() if rank == self.rank][:MAX_DATES]
-        for column in self.columns:
+        # The surest kind decides. One that may hold a single date, such as that of the export, needs a stand-by.
+        varying = [rank for column, rank in ranks.items() if len(set(sheet.first_cells(column))) > 1]
+        surest = sorted(ranks, key=ranks.__getitem__)[:MAX_DATES]
+        self.ranks = {column: ranks[column] for column in surest if ranks[column] <= min(varying, default=UNSURE_TIME)}
+        for column in self.ranks:
             loading.want(kind_of_time(sheet, column), [column])
         self.when: dict[str, When] = {}
         self._faults: dict[str, NeymanError] = {}
@@ -48,12 +50,15 @@ class DateClues:
     def read(self) -> None:
         """A column that cannot be put in order is a fault only if it turns out to matter."""
         notes = len(self.sheet.notes)
-        for column in self.columns:
+        for column in self.ranks:
             try:
                 self.when[column] = read_when(self.sheet, column)
             except NeymanError as fault:
                 self.when[column], self._faults[column] = read_labels(self.sheet, column), fault
         del self.sheet.notes[notes:]
+        self.when = {column: when for column, when in self.when.items() if _varies(when)}
+        surest = min((self.ranks[column] for column in self.when), default=0)
+        self.when = {column: when for column, when in self.when.items() if self.ranks[column] == surest}
 
     def take(self, rows: Ints) -> None:
         self.when = {column: rows_of(when, rows) for column, when in self.when.items()}
@@ -61,7 +66,7 @@ class DateClues:
     def arrival(self) -> tuple[str, np.ndarray] | None:
         """A column that orders the rows in time, with a number for each row."""
         for column, when in self.when.items():
-            if self.rank < UNSURE_TIME and column not in self._faults and not undated(when).any():
+            if self.ranks[column] < UNSURE_TIME and column not in self._faults and not undated(when).any():
                 return column, when.codes if isinstance(when, Labels) else when
         return None
 
@@ -70,12 +75,12 @@ class DateClues:
         for column, when in self.when.items():
             batch, p_value = tested_batches(log, when)
             blank = float(np.mean(batch.codes < 0))
-            sure = self.rank < UNSURE_TIME and blank <= MAX_UNDATED
+            sure = self.ranks[column] < UNSURE_TIME and blank <= MAX_UNDATED
             level = RAMP_LEVEL if sure else REFUSAL_LEVEL
             # A ramp too slow to be proved still misleads where the outcome drifts with it.
             slow = sure and level < p_value < SLOW_RAMP_LEVEL and column not in self._faults
             slow = slow and any(drifts(values, batch) for values in log.outcomes.values())
-            if (p_value > level and not slow) or (self.rank > PLAIN_TIME and blank > MAX_UNDATED):
+            if (p_value > level and not slow) or (self.ranks[column] > PLAIN_TIME and blank > MAX_UNDATED):
                 continue
             if not sure:
                 raise self.sheet.error(
@@ -92,6 +97,10 @@ class DateClues:
             )
             return replace(log, batch=batch, found={**log.found, "batch": column})
         return log
+
+
+def _varies(when: When) -> bool:
+    return len(when.names) > 1 if isinstance(when, Labels) else bool(np.fmax.reduce(when) > np.fmin.reduce(when))
 
 
 def _is_time(sheet: Sheet, column: str, rank: int) -> bool:

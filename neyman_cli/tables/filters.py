@@ -11,7 +11,7 @@ import numpy as np
 
 from neyman_cli.core.arrays import Floats, Mask
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.model.data import Dropped, Labels
+from neyman_cli.model.data import OUTSIDE, Dropped, Labels
 from neyman_cli.tables.batches import kind_of_time, read_when
 from neyman_cli.tables.columns import Columns, column_named
 from neyman_cli.tables.labels import label_key, read_labels
@@ -19,7 +19,6 @@ from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import MISSING_LABELS, is_number
 
-OUTSIDE = "value outside --where"
 SIGNS = {"==": operator.eq, "!=": operator.ne, "<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 _CONDITION = re.compile(r"\s*([^=!<>]+?)\s*(==|!=|<=|>=|<|>|=)\s*(\"[^\"]*\"|'[^']*'|[^=<>]*?)\s*")

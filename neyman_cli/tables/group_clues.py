@@ -22,7 +22,7 @@ from neyman_cli.tables.names import (
     round_named,
 )
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import MISSING_LABELS
+from neyman_cli.tables.spellings import MISSING_LABELS, is_number
 
 MANY_IDS = 30  # with fewer different values, `customer` or `device` is a trait
 FEW_IDS = 10
@@ -52,7 +52,9 @@ class GroupClues:
         self.rounds = [column for column in self.rounds if column not in {*arm_columns, *measured}]
         for column, kind in self.kinds.items():
             loading.want("keys" if kind in (*IDS, Group.OTHER_ID) and not columns.rollup else "labels", [column])
-        loading.want("labels", self.rounds)
+        metrics = [column for column in columns.candidates(header, "metric") if column not in measured]
+        self.metrics = [column for column in metrics if not all(map(is_number, self.sheet.first_cells(column)))]
+        loading.want("labels", self.rounds + self.metrics)
         self.labels: dict[str, Labels] = {}
 
     def _may_group(self, column: str, kind: Group, arm_columns: list[str], filtered: bool) -> bool:
@@ -71,14 +73,25 @@ class GroupClues:
                 part = "cluster" if kind is Group.CLUSTER else "unit"
                 if kind is Group.CLUSTER or column == self.unit or (self.columns.rollup and column in self.ids):
                     raise NeymanError(f"{fault} If the column does not matter, give --{part} none.") from None
+        self.labels |= {column: _quietly(self.sheet, column, Group.BLOCK) for column in self.metrics}
         if any(column in self.labels for column in self.ids):
             self.labels |= {column: _quietly(self.sheet, column, Group.BLOCK) for column in self.rounds}
 
     def take(self, rows: Ints) -> None:
         self.labels = {column: labels.take(rows) for column, labels in self.labels.items()}
 
+    def _nesting(self, column: str, log: Log) -> Nesting:
+        labels = self.labels[column]
+        nesting = Nesting.of(labels, log.arm)
+        if column not in self.ids or (code := nesting.placeholder) is None:
+            return nesting
+        log.notes.append(f"Took '{labels.names[code]}' in '{column}' as no id: it is on many rows of several arms.")
+        self.labels[column] = labels._replace(codes=np.where(labels.codes == code, -1, labels.codes)).take(slice(None))
+        return Nesting.of(self.labels[column], log.arm)
+
     def applied(self, log: Log) -> Log:
-        groups = {column: Nesting.of(self.labels[column], log.arm) for column in self.kinds if column in self.labels}
+        self._refuse_metrics(log)
+        groups = {column: self._nesting(column, log) for column in self.kinds if column in self.labels}
         groups = {column: nesting for column, nesting in groups.items() if nesting.extra_rows}
         traits = [column for column in self.ids if column in groups and self._is_trait(column, groups[column], log)]
         ids = [column for column in self.ids if column in groups and column not in traits]
@@ -117,6 +130,15 @@ class GroupClues:
         raise self.sheet.error(
             f"--rollup has no effect: no id stands on two rows of '{self.ids[0]}'. Name another with --unit."
         )
+
+    def _refuse_metrics(self, log: Log) -> None:
+        for column in self.metrics:
+            if len(names := self.labels[column].names) > 1 and column not in log.by:
+                raise self.sheet.error(
+                    f"the rows hold different metrics ({listing(names)}), which cannot be pooled. Choose one, as with "
+                    f"--where '{column}=={names[0]}'.",
+                    column=column,
+                )
 
     def _without_rounds(self, log: Log, unit: str, nesting: Nesting) -> Log:
         for column in self.rounds:

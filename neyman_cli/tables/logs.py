@@ -59,7 +59,7 @@ class LogReader:
         self.loading.want("texts", [self.ids])
         if self.batch:
             self.loading.want(kind_of_time(sheet, self.batch), [self.batch])
-        elif sheet.dates and not self.dates.columns and not any(each.kind == "times" for each in self.loading.filters):
+        elif sheet.dates and not self.dates.ranks and not any(each.kind == "times" for each in self.loading.filters):
             raise NeymanError(f"--dates has no effect here: no dates of {sheet.name} are read.")
 
     def _refuse_conflicts(self) -> None:

@@ -11,7 +11,7 @@ USUAL_NAMES = {
     "arm": ("arm", "z", "treat", "treatment", "variant", "group"),
     "outcome": ("outcome", "y", "reward"),
     "batch": ("batch", "wave"),
-    "metric": ("metric", "metric_name", "kpi", "measure", "outcome_name"),
+    "metric": ("metric", "metric_name", "metric_id", "kpi", "outcome_name"),
 }
 
 

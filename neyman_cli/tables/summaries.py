@@ -30,7 +30,7 @@ from neyman_cli.tables.names import (
 )
 from neyman_cli.tables.numbers import read_complete_numbers, read_numbers
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import is_number
+from neyman_cli.tables.spellings import MISSING_NUMBERS, NO, YES, is_number
 
 MAX_COUNT = 1e15
 MAX_SEGMENTS = 20
@@ -65,19 +65,22 @@ def is_summary(sheet: Sheet, columns: Columns) -> bool:
     sizes, outcomes = figure_columns(header, columns, "n"), columns.candidates(header, "outcome")
     if not sizes or len(columns.candidates(header, "arm")) != 1:
         return False
-    if not outcomes:
-        by_metric = columns.open("outcome") or bool(columns.candidates(header, "metric"))
-        return (
-            by_metric
-            and has_summary_names(header, columns)
-            and (not columns.ids(header) or _row_per_cell(sheet, columns))
-        )
+    if not outcomes or outcomes == [_metric_column(sheet, columns)]:
+        if not (columns.open("outcome") or _metric_column(sheet, columns)):
+            return False
+        if has_summary_names(header, columns) and not columns.ids(header):
+            return True
+        return _are_large(sheet, sizes[0]) and _row_per_cell(sheet, columns)
     if set(sizes) <= set(outcomes) or any(each.per for each in columns.asked(sheet)):
         return False
+    figures = {figure_named(column) for column in outcomes}
+    if figures == {"successes"} and figure_named(sizes[0]) == "n" and not columns.ids(header):
+        return True
+    if not (_are_large(sheet, sizes[0]) or (figure_named(sizes[0]) == "n" and figures == {"mean"})):
+        return False
     if not _row_per_cell(sheet, columns):
-        of_people = figure_named(sizes[0]) == "n" and not columns.ids(header)
-        return of_people and all(figure_named(column) == "successes" for column in outcomes)
-    if not all(figure_named(column) in ("successes", "mean") for column in outcomes):
+        return False
+    if not figures <= {"successes", "mean"}:
         name, n = outcomes[0], sizes[0]
         raise sheet.error(
             f"each row seems to sum up the units that '{n}' counts. Give --successes {name} if it counts those that "
@@ -86,11 +89,30 @@ def is_summary(sheet: Sheet, columns: Columns) -> bool:
     return True
 
 
+def _are_large(sheet: Sheet, column: str) -> bool:
+    """A unit's own visits, or a household's size, are mostly single digits."""
+    cells = sheet.first_cells(column)
+    return 2 * sum(bool(re.match(r"\s*[1-9][\d,' ]*\d|\s*\d\.\d{3}", cell)) for cell in cells) > len(cells)
+
+
+def _metric_column(sheet: Sheet, columns: Columns) -> str | None:
+    """A column called `outcome` can name each row's metric too."""
+    outcomes = matching(sheet.header, "outcome") if has_summary_names(sheet.header, columns) else []
+    plain = {*YES, *NO, *MISSING_NUMBERS}
+    words = (
+        each
+        for each in outcomes
+        for cell in sheet.first_cells(each)[:1]
+        if not (is_number(cell) or cell.lower() in plain)
+    )
+    return columns.find(sheet, "metric") or next(words, None)
+
+
 def _row_per_cell(sheet: Sheet, columns: Columns) -> bool:
     """Whether the first rows hold each arm once for each date, block, metric or segment, and the arms share these."""
     arm = sheet.first_cells(columns.require(sheet, "arm"))
     known = [*filter(None, [_batch_column(sheet, columns)]), *_block_columns(sheet, columns)]
-    known += columns.candidates(sheet.header, "metric") + filtered_columns(sheet, columns)
+    known += [*filter(None, [_metric_column(sheet, columns)]), *filtered_columns(sheet, columns)]
     others = len(arm) - max(Counter(arm).values(), default=0)
     for keys in known, known + _segments(sheet, columns, known):
         cells = list(zip(arm, *map(sheet.first_cells, keys), strict=False))
@@ -130,7 +152,7 @@ def _block_columns(sheet: Sheet, columns: Columns) -> list[str]:
 def parse_summary(sheet: Sheet, columns: Columns, min_arms: int) -> ArmSummary:
     arm_column, figures = columns.require(sheet, "arm"), _figures(sheet, columns)
     batch_column, block_columns = _batch_column(sheet, columns), _block_columns(sheet, columns)
-    metric_column = columns.find(sheet, "metric")
+    metric_column = _metric_column(sheet, columns)
     loading = Loading(sheet, columns)
     loading.want("numbers", figures.values())
     loading.want("labels", [arm_column, batch_column, metric_column, *block_columns])
@@ -160,11 +182,15 @@ def parse_summary(sheet: Sheet, columns: Columns, min_arms: int) -> ArmSummary:
             f"Read as a summary, with {listing(f'{name!r} as {figure}' for figure, name in unusual.items())}."
         )
     outcome = [each.text for each in asked if metric_column or columns.outcome]
-    used = {"control": known and arm.names[0], "block": one_or_list(block_columns), "outcome": outcome}
+    used = {
+        "control": known and arm.names[0],
+        "block": one_or_list(columns.find_all(sheet, "block")),
+        "outcome": outcome,
+    }
     summary = ArmSummary(
         source=sheet.name,
         notes=sheet.notes,
-        columns={"arm": arm_column, "batch": batch_column} | given(used) | unusual,
+        columns={"arm": arm_column, "batch": batch_column} | given(used),
         dropped=dropped,
         control_known=known,
         arms=tuple(arm.names),
@@ -211,7 +237,8 @@ def _figures(sheet: Sheet, columns: Columns) -> dict[str, str]:
                 f"the columns {listing(found)} could each be its {figure}. Choose one with {flag(figure)}."
             )
         if not found:
-            raise missing_column(sheet, f"there is no '{figure}' column", f" Name it with {flag(figure)}.")
+            other = ", or give --successes" if figure == "mean" else ""
+            raise missing_column(sheet, f"there is no '{figure}' column", f" Name it with {flag(figure)}{other}.")
         figures[figure] = found[0]
     return figures
 

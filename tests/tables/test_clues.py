@@ -44,6 +44,7 @@ def same_groups(labels, truth):
         ("Datum", WHEN.strftime("%d.%m.%Y %H:%M")),
         ("Enrolment date", WHEN.strftime("%d %b %Y")),
         ("exposed", (WHEN - pd.Timedelta(hours=5, minutes=30)).strftime("%d %b %Y %H:%M -05:30")),
+        ("event_time", WHEN.strftime("%a %b %d %H:%M:%S PST %Y")),
         ("ts", 1000 * (1_773_100_800 + SECONDS)),
         ("day", DAY + 1),
     ],
@@ -141,6 +142,20 @@ def test_the_largest_whole_groups_win(read):
 def test_blank_ids_are_not_one_unit(read):
     log = read({"user_id": np.where(USER < 10, None, USER)}, USER % 2)
     assert (len(log.arm), len(log.cluster.names)) == (ROWS, 390 + 100)
+
+
+def test_a_placeholder_is_no_unit(read):
+    log = read({"user_id": np.where(USER < 100, 0, np.arange(ROWS) + 1)})
+    assert (log.cluster, log.repeats) == (None, None)
+
+
+def test_metrics_in_long_form_are_not_pooled(read):
+    with pytest.raises(NeymanError, match="--where 'metric==latency'"):
+        read({"metric": np.where(DAY < 4, "revenue", "latency")})
+
+
+def test_the_date_of_the_export_hides_no_ramp(read):
+    assert read({"report_date": "2026-04-01", "signup_date": WHEN}, RAMP).found == {"batch": "signup_date"}
 
 
 def test_columns_named_for_the_design(read):

@@ -47,6 +47,9 @@ def test_usual_names(figures, options):
 def test_a_log_with_such_names_stays_a_log():
     events = {"arm": [0, 1] * 10, "impressions": range(20, 40), "clicks": range(20)}
     assert isinstance(read(events, outcome="clicks"), Log)
+    pairs = {"pair": np.arange(20) // 2, "arm": [0, 1] * 10, "visits": 3, "clicks": 1, "y": 0.5}
+    assert isinstance(read(pairs), Log)
+    assert isinstance(read(pairs, outcome="clicks"), Log)
     stamps = pd.date_range("2026-01-01", periods=600, freq="min")
     assert isinstance(read({"timestamp": stamps, "arm": np.arange(600) // 300, "sessions": 3, "y": 1}), Log)
     assert isinstance(read(daily([99] * 5), outcome="conversions:per=users"), Log)
@@ -67,6 +70,7 @@ def test_segments_and_metrics():
     by_metric = pd.DataFrame(frame).rename(columns={"kind": "metric"})
     with pytest.raises(NeymanError, match="--outcome: x, y"):
         read(by_metric)
+    assert read(by_metric.rename(columns={"metric": "outcome"}), outcome="x").n.tolist() == [10, 20]
     chosen = read(by_metric, outcome="Y:better=lower")
     assert (chosen.n.tolist(), chosen.asked[0].text) == ([30, 40], "y:better=lower")
 
