@@ -16,7 +16,7 @@ SWAP_PASSES = 6
 def match(terms: Floats, starts: Ints, group: int, leaf: int, order: Ints, spreads: Floats) -> None:
     """Whiten `terms` in place, and arrange `order` within each block so that each `group` of places are alike.
 
-    The units that are left over come last. `spreads` gets each place's squared distance from the rest of its group.
+    The units that are left over come last. `spreads` gets each place's distance from the rest of its group.
     """
     _whiten(terms)
     values, distances = np.zeros(len(terms)), np.zeros((leaf, leaf))
@@ -103,6 +103,8 @@ def _match_leaf(
             column, own = near[term], near[term, one]
             for other in range(size):
                 row[other] += (column[other] - own) * (column[other] - own)
+        for other in range(size):
+            row[other] = math.sqrt(row[other])
     _form_groups(distances, members, group, spreads)
     for start in range(0, size, group):
         part = members[start : start + group]

@@ -21,7 +21,7 @@ FLAGS = [word for name, value in DESIGN.items() for word in (f"--{name}", value)
 
 def test_the_tutorial_draw_is_as_stored():
     table = randomize(BASELINE, seed=7, **DESIGN).to_frame()
-    assert "".join(table.groupby("village")["arm"].first().str[1])[:30] == "oroooaorraarraaaooaororrraaroa"
+    assert "".join(table.groupby("village")["arm"].first().str[1])[:30] == "orooororaaarraarooraraoaoaroar"
     assert (table.groupby(["district", "arm"])["village"].nunique() == 5).all()
 
 
