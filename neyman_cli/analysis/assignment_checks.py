@@ -1,15 +1,18 @@
 """Checks on how units were assigned: the sample ratio, a fixed split, the weights, repeats and the covariates."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.special import betainc, ndtr
 
 from neyman_cli.analysis.estimates import Fitted
-from neyman_cli.core.arrays import Floats
+from neyman_cli.core.arrays import Floats, largest
 from neyman_cli.core.errors import listing
-from neyman_cli.estimators.trial import SMALL_PROBABILITY
+from neyman_cli.estimands.mean import Mean
+from neyman_cli.estimators.choice import choose
+from neyman_cli.estimators.effects import estimate
+from neyman_cli.estimators.sample import Sample
+from neyman_cli.estimators.trial import SMALL_PROBABILITY, Trial
 from neyman_cli.inference.estimate import undefined_is_nan
 from neyman_cli.model.data import ArmSummary, Labels, Log, Repeats
 from neyman_cli.model.groups import GroupCounts, sum_by
@@ -21,6 +24,7 @@ FAIL_LEVEL, WARN_LEVEL = 0.001, 0.01
 SURELY_DRAWN = 5  # an arm that was due this many units should not be empty
 FEW_EFFECTIVE_UNITS = 10
 STRETCHES = 10
+LEVELS_TESTED = 10
 
 
 def assignment_checks(table: Log | ArmSummary, fits: Sequence[Fitted], split: Split) -> list[Check]:
@@ -30,7 +34,7 @@ def assignment_checks(table: Log | ArmSummary, fits: Sequence[Fitted], split: Sp
         if table.repeats or table.columns.get("unit"):
             checks.append(_repeated_units(table, table.repeats, design))
         if earlier := table.by | {name: each for fitted in fits for name, each in fitted.measure.covariates.items()}:
-            checks.append(_covariate_balance(design, earlier))
+            checks.append(_covariate_balance(fits[0].sample.trial, earlier))
     return list(filter(None, checks))
 
 
@@ -177,23 +181,38 @@ def _repeated_units(log: Log, repeats: Repeats | None, design: Randomization) ->
     return Check("repeated_units", "warn", f"{found} {mixed} {advice}")
 
 
-def _covariate_balance(design: Randomization, columns: Mapping[str, Floats | Labels]) -> Check:
-    """Adjusting for, or splitting by, a column that the treatment moved takes away part of the effect."""
-    from neyman_cli.analysis.balance import balance_test
+def _covariate_balance(trial: Trial, columns: Mapping[str, Floats | Labels]) -> Check:
+    """Adjusting for, or splitting by, a column that the treatment moved takes away part of the effect.
 
-    # Balancing only makes the arms more alike, so the test errs on the quiet side without it.
-    rows, joint, _ = balance_test(replace(design, balance={}) if design.balance else design, columns)
-    if joint.p_value is None:
-        return Check("covariate_balance", "skipped", "There is too little data to compare the covariates between arms.")
-    status, p_value = status_of(joint.p_value), p_text(joint.p_value)
-    if status == "ok":
-        return Check(
-            "covariate_balance", status, f"The covariates are as alike between arms as chance allows ({p_value})."
-        )
-    worst = min(rows, key=lambda row: 1.0 if row.p_value is None else row.p_value)
+    So each is analysed as if it were an outcome, on which the arms should have no effect.
+    """
+    tests = []
+    for name, column in columns.items():
+        for values in _terms(column):
+            sample = Sample(trial=trial, name=name, outcome=values, estimand=Mean(), covariates={})
+            p_values = estimate(sample, choose(sample).primary).interval(FAIL_LEVEL).p_value
+            tests += [(p_value, name) for p_value in p_values[~np.isnan(p_values)].tolist()]
+    if not tests:
+        return Check("covariate_balance", "skipped", "The covariates vary too little to be compared between arms.")
+    least, worst = min(tests)
+    p_value = min(least * len(tests), 1.0)
+    if (status := status_of(p_value)) == "ok":
+        return Check("covariate_balance", "ok", f"The arms' covariates differ only as by chance ({p_text(p_value)}).")
     return Check(
         "covariate_balance",
         status,
-        f"The arms differ in what was known before treatment ({p_value}), most of all in '{worst.covariate}'. If the "
-        "treatment could have moved it, leave it out or make it an outcome. If not, look for a fault in the draw.",
+        f"'{worst}' differs between the arms ({p_text(p_value)}). If the treatment could have moved it, leave it out "
+        "or make it an outcome. If not, look for a fault in the assignment.",
     )
+
+
+def _terms(column: Floats | Labels) -> Iterator[Floats]:
+    """A number, or an indicator for each of the commonest labels; and one for being blank."""
+    if isinstance(column, Labels):
+        blank, rows = column.codes < 0, np.bincount(column.codes + 1, minlength=1)[1:]
+        yield from (1.0 * (column.codes == level) for level in largest(rows, 1 if len(rows) == 2 else LEVELS_TESTED))
+    else:
+        blank = np.isnan(column)
+        yield column
+    if blank.any():
+        yield 1.0 * blank

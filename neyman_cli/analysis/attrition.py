@@ -24,7 +24,8 @@ def attrition_check(sample: Sample) -> Check:
         return Check("attrition", "ok", "No outcome is missing.")
     assigned = design.counts
     drawn, share = assigned > 0, missing.sum() / assigned.sum()
-    rarer = ~sample.observed if share < 0.5 else sample.observed
+    rarer = np.full(design.rows, share < 0.5)
+    rarer[sample.observed] = share >= 0.5
     p_value = over_arms(_p_values(design, rarer)[drawn])
     rates, arms = missing[drawn] / assigned[drawn], np.array(design.arms, object)[drawn]
     ends = rates.argmin(), len(rates) - 1 - rates[::-1].argmax()

@@ -45,7 +45,7 @@ def arm_pairs(arms: tuple[str, ...], compare: Sequence[str]) -> list[tuple[int, 
     """The codes of (arm, control): each arm with the control, then what `--compare A,B` adds."""
     codes = [_code_of(name, arms) for text in compare for name in split_list(text, arms, "--compare")]
     if len(codes) % 2:
-        raise NeymanError(f"--compare takes two arms, as in --compare {arms[-2]},{arms[-1]}. Repeat it for more pairs.")
+        raise NeymanError(f"--compare takes two arms, as in A,B, and may be repeated. The arms are: {listing(arms)}.")
     asked = list(dict.fromkeys(zip(codes[1::2], codes[::2], strict=True)))
     for arm, control in asked:
         if control in (0, arm):

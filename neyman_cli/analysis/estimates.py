@@ -9,6 +9,7 @@ import numpy as np
 from neyman_cli.analysis.comparisons import Comparisons
 from neyman_cli.analysis.measures import Measure
 from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.estimands.complier import Complier
 from neyman_cli.estimators.choice import Choice, choose
 from neyman_cli.estimators.effects import Effects, estimate
@@ -62,7 +63,7 @@ def fit_measure(
 
     def run(sample: Sample, estimator: Estimator, compared: Comparisons, primary: bool) -> Estimated:
         effects = estimate(sample, estimator, compared.contrasts)
-        labels = {"estimator": estimator.name, "primary": primary, "estimand": sample.estimand.name}
+        labels: dict[str, Any] = {"estimator": estimator.name, "primary": primary, "estimand": sample.estimand.name}
         rows = [
             EffectRow(measure.name, arm, control, comparison=kind, **labels, **figures)
             for (arm, control, kind), figures in zip(compared.headings, figures_of(effects), strict=True)
@@ -76,6 +77,9 @@ def fit_measure(
     else:
         sample = Sample.of(trial, measure.name, measure.values, measure.estimand, measure.covariates)
     choice, pairs, compliers = choose(sample, named), comparisons[0], []
+    if measure.covariates and not any(each.adjusts for each in (choice.primary, *choice.beside)):
+        unused = listing(measure.covariates)
+        raise NeymanError(f"The covariates {unused} would have no effect: {choice.primary.name} takes none. Drop one or the other.")
     if isinstance(table, Log) and table.received is not None and measure.is_mean:
         taken = Sample.of(trial, measure.name, measure.values, Complier(table.received), measure.covariates)
         compliers.append(run(taken, choose(taken, named).primary, pairs.against_control, True))

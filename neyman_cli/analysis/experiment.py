@@ -89,35 +89,26 @@ def _questions(table: Log | ArmSummary, options: AnalysisOptions) -> _Questions:
         raise NeymanError(f"{table.source} has no units to analyse yet.")
     for name in options.estimator:
         check_choice("estimator", name, ESTIMATORS)
-    measures = measures_of(table, options)
-    comparisons, weights = [of_pairs(table.arms, arm_pairs(table.arms, options.compare))], None
-    if isinstance(table, ArmSummary):
-        options.refuse("permutations", "index", because=f"{table.source} is a summary, without the units' own outcomes")
-    else:
-        comparisons += factorial(table.factors)
-        weights = table.weights
-        if table.received is not None and not any(measure.is_mean for measure in measures):
-            raise NeymanError(
-                "--received would have no effect: only a mean has an effect on compliers. Add a plain outcome."
-            )
-        if (
-            options.split
-            and table.p_drawn is None
-            and any(ESTIMATORS[name].needs_probabilities for name in options.estimator)
-        ):
-            table = with_planned_probabilities(table, among(options.split, table.arms))
     if options.permutations and options.sequential:
         raise NeymanError(
             "--permutations cannot be used: a randomization test holds for one look, and these data may be looked at "
             "again. Run it once the plan is complete."
         )
+    comparisons, weights = [of_pairs(table.arms, arm_pairs(table.arms, options.compare))], None
+    if isinstance(table, ArmSummary):
+        options.refuse("permutations", "index", because=f"{table.source} is a summary, without the units' own outcomes")
+    else:
+        comparisons += factorial(table.factors)
+        weights, weighing = table.weights, any(ESTIMATORS[name].needs_probabilities for name in options.estimator)
+        if weighing and options.split and table.p_drawn is None:
+            table = with_planned_probabilities(table, among(options.split, table.arms))
+    measures = measures_of(table, options)
     contrasts = len(measures) * sum(len(each.headings) for each in comparisons)
     check_range("The number of outcomes x arms", contrasts, 0, MAX_ROWS)
+    adjustment = adjustment_for(contrasts, options)
     looks = Looks(options.sequential, options.planned_units, options.planned_batches)
     trial = Trial(infer(table), weights, options.target, looks, options.alpha)
-    return _Questions(
-        table, trial, measures, comparisons, contrasts, adjustment_for(contrasts, options.sequential, options)
-    )
+    return _Questions(table, trial, measures, comparisons, contrasts, adjustment)
 
 
 def _fit(asked: _Questions, options: AnalysisOptions, others: bool) -> list[Fitted]:

@@ -1,7 +1,6 @@
 """What went into an analysis and what was done with it: rows, arms, outcomes, covariates and methods."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -28,13 +27,14 @@ def arm_rows(fitted: Fitted) -> list[ArmOutcome]:
 
 
 def rows_read(table: Table, fits: Sequence[Fitted], arms: list[ArmOutcome]) -> RowsRead:
-    units = fits[0].sample.trial.design.units
+    design = fits[0].sample.trial.design
     unplaced = [LeftOut(*entry) for entry in table.dropped]
     missing = [LeftOut("missing outcome", row.arm, row.missing, row.outcome) for row in arms if row.missing]
-    used = units
-    if all(fitted.sample.missing.any() for fitted in fits):
-        used = int(np.count_nonzero(reduce(np.logical_or, (fitted.sample.observed for fitted in fits))))
-    return RowsRead(units + sum(entry.rows for entry in unplaced), used, unplaced + missing)
+    used = np.zeros(design.rows, bool)
+    for fitted in fits:
+        used[fitted.sample.observed] = True
+    unused = 0 if design.n is not None else design.rows - int(np.count_nonzero(used))
+    return RowsRead(design.units + sum(entry.rows for entry in unplaced), design.units - unused, unplaced + missing)
 
 
 def outcome_row(table: Table, fitted: Fitted) -> OutcomeRow:
@@ -65,7 +65,7 @@ def covariate_rows(fits: Sequence[Fitted]) -> list[CovariateRow]:
 
 
 def _adjusted_for(fitted: Fitted) -> Mapping[str, Floats | Labels]:
-    return fitted.sample.covariates if fitted.choice.primary.name in ("lin", "ols", "aipw") else {}
+    return fitted.sample.covariates if fitted.choice.primary.adjusts else {}
 
 
 def method_of(fits: Sequence[Fitted], adjustment: str, contrasts: int, further: list[str]) -> AnalysisMethod:

@@ -32,6 +32,7 @@ class Measure:
     per: Floats | None = None
     covariates: Mapping[str, Floats | Labels] = field(default_factory=dict)
     cap: float | None = None
+    is_index: bool = False
 
     @property
     def is_mean(self) -> bool:
@@ -52,6 +53,8 @@ def measures_of(table: Log | ArmSummary, options: AnalysisOptions) -> list[Measu
     own, hidden = read[: len(read) - len(extra)], dict(zip(extra[::-1], read[::-1], strict=False))
     if all(measure.asked.better for measure in read):
         options.refuse("minimize", because="every outcome has its own direction")
+    if table.received is not None and not (options.index or any(measure.is_mean for measure in own)):
+        raise NeymanError("--received would have no effect: only a mean has an effect on compliers. Add a plain outcome.")
     indices = [
         _standardised_mean(index.name, [hidden.get(part) or _part(own, part) for part in index.parts], table)
         for index in map(parse_index, options.index)
@@ -165,6 +168,7 @@ def _standardised_mean(name: str, parts: list[Measure], log: Log) -> Measure:
         lower_is_better=False,
         values=total / np.where(count > 0, count, np.nan),
         covariates=baselines,
+        is_index=True,
     )
 
 

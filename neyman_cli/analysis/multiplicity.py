@@ -45,7 +45,7 @@ def false_discovery(family: Family) -> Adjustment:
     order, count = np.argsort(family.p_values), len(family.p_values)
     scaled = family.p_values[order] * count / np.arange(1, count + 1)
     p_values = np.minimum(np.fmin.accumulate(scaled[::-1])[::-1], 1.0)[np.argsort(order)]
-    return Adjustment(p_values, family.alpha * max(np.count_nonzero(p_values < family.alpha), 1) / count)
+    return Adjustment(p_values, family.alpha * max(int(np.sum(p_values < family.alpha)), 1) / count)
 
 
 def max_t(family: Family) -> Adjustment:

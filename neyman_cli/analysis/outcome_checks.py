@@ -50,7 +50,7 @@ def _checks_of(fitted: Fitted) -> Iterator[Check]:
     if events := _events(sample):
         yield events
     if not (sample.binary or sample.summary) and len(sample.values) >= MIN_UNITS_FOR_OUTLIER:
-        yield _outlier(sample, sample.values, measure.asked)
+        yield _outlier(sample, None if measure.is_index else measure.asked)
 
 
 def _events(sample: Sample) -> Check | None:
@@ -65,7 +65,8 @@ def _events(sample: Sample) -> Check | None:
     return Check("events", "warn", f"There are too few events: {found}. With under {FEW_EVENTS}, intervals are rough.")
 
 
-def _outlier(sample: Sample, values: Floats, asked: Outcome) -> Check:
+def _outlier(sample: Sample, asked: Outcome | None) -> Check:
+    values = sample.values
     ends = np.array([values.argmin(), values.argmax()])
     arm, total = sample.arm[ends], sample.spread.squares.sum()
     removed = (values[ends] - sample.means[arm]) ** 2 * sample.n[arm] / np.maximum(sample.n[arm] - 1, 1)
@@ -73,7 +74,7 @@ def _outlier(sample: Sample, values: Floats, asked: Outcome) -> Check:
         return Check("outlier", "ok", "No single outcome carries most of the variance.")
     side = int(removed.argmax())
     found = f"One outcome, {values[ends[side]]:.10g} in '{sample.trial.design.arms[arm[side]]}', carries"
-    advice = _offer_of_a_cap(values, asked) if side else ""
+    advice = _offer_of_a_cap(values, asked) if side and asked else ""
     return Check(
         "outlier", "warn", f"{found} {removed[side] / total:.0%} of the variance. Check that it is real.{advice}"
     )
@@ -82,6 +83,6 @@ def _outlier(sample: Sample, values: Floats, asked: Outcome) -> Check:
 def _offer_of_a_cap(values: Floats, asked: Outcome) -> str:
     """The highest of the usual caps that the largest value does not move, if it leaves something to compare."""
     cap = next((share for share in CAPS if (len(values) - 1) * (1 - share) >= 1), None)
-    if cap is None or asked.name == asked.column or np.quantile(values, cap) == values.min():
+    if cap is None or cap >= (asked.cap or 1) or np.quantile(values, cap) == values.min():
         return ""
     return f" If it is, --outcome '{replace(asked, cap=cap).text}' limits its pull, and estimates the capped mean."

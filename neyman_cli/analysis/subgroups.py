@@ -78,7 +78,7 @@ def _p_of_one_effect(
     statistic = gaps @ effect @ np.linalg.pinv(covariance, hermitian=True) @ gaps @ effect
     doubt = ((1 - error**-2 / (error**-2).sum()) ** 2 / df).sum() / (count**2 - 1)
     p_value = float(fdtrc(count - 1, 1 / (3 * doubt), statistic / (count - 1) / (1 + 2 * (count - 2) * doubt)))
-    return p_value if progress is None else _at_any_time(p_value, count - 1, mixture_tuning(alpha) * progress)
+    return p_value if progress is None else _at_any_time(p_value, count - 1, float(mixture_tuning(alpha)) * progress)
 
 
 def _at_any_time(p_value: float, dimensions: int, ratio: float) -> float:

@@ -16,13 +16,13 @@ from neyman_cli.results.analyze import Winner
 from neyman_cli.results.result import finite
 
 
-def adjustment_for(contrasts: int, sequential: bool, options: AnalysisOptions) -> str:
+def adjustment_for(contrasts: int, options: AnalysisOptions) -> str:
     """The method asked for, or else the narrowest that keeps the chance of any false finding at alpha."""
     if contrasts == 1:
         options.refuse("adjust", because="there is only one comparison")
         return "none"
     obstacle = None
-    if sequential:
+    if options.sequential:
         obstacle = "it holds for one look at the data, and these intervals allow for several"
     elif contrasts > MAX_CORRELATED:
         obstacle = f"there are {contrasts:,} comparisons, and its limit is {MAX_CORRELATED:,}"

@@ -41,7 +41,8 @@ def analyze(options: AnalyzeOptions) -> AnalyzeResult:
     else:
         table, planned = _against_plan(read_experiment(options.data, Columns.of(reading)), options)
     result = analyze_table(table, planned.replace(outcome=options.outcome))
-    result.options.update(source_options(options.data) | options.recorded("planned_units", *["outcome"] * bool(parts)))
+    as_typed = ("planned_units", "outcome") if parts else ("planned_units",)
+    result.options.update(source_options(options.data) | options.recorded(*as_typed))
     return result
 
 
