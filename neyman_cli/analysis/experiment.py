@@ -14,7 +14,7 @@ from neyman_cli.analysis.multiplicity import METHODS
 from neyman_cli.analysis.outcome_checks import outcome_checks
 from neyman_cli.analysis.subgroups import SUBGROUPS, subgroup_rows, subgroups_of
 from neyman_cli.analysis.verdicts import adjustment_for, judge, winner_of
-from neyman_cli.core.errors import NeymanError, check_choice, check_range, listing
+from neyman_cli.core.errors import NeymanError, check_choice, check_range
 from neyman_cli.estimators.registry import ESTIMATORS
 from neyman_cli.estimators.trial import DEFAULT_PLANNED_UNITS, Looks, Trial
 from neyman_cli.model.data import ArmSummary, Log
@@ -58,7 +58,7 @@ def analyze_table(table: Log | ArmSummary, options: AnalysisOptions) -> AnalyzeR
     arms = [row for fitted in fits for row in inventory.arm_rows(fitted)]
     return AnalyzeResult(
         options=options.recorded() | table.columns,
-        notes=_notes(table, fits),
+        notes=inventory.notes_of(table, fits),
         failures=failures,
         estimates=estimates,
         method=inventory.method_of(fits, asked.adjustment, asked.contrasts, drawn + [SUBGROUPS] * bool(groups)),
@@ -130,20 +130,3 @@ def _progress(trial: Trial, options: AnalysisOptions) -> float:
     if options.planned_batches and not options.planned_units:
         return trial.design.batches / options.planned_batches
     return trial.design.units / (options.planned_units or DEFAULT_PLANNED_UNITS)
-
-
-def _notes(table: Log | ArmSummary, fits: Sequence[Fitted]) -> list[str]:
-    trial = fits[0].sample.trial
-    notes = [*table.notes, *trial.design.notes, *trial.notes]
-    for fitted in fits:
-        notes += [
-            *fitted.choice.notes,
-            *(note for part in fitted.primary + fitted.compliers for note in part.effects.notes),
-        ]
-    if any(fitted.compliers for fitted in fits) and (
-        others := [each.measure.name for each in fits if not each.compliers]
-    ):
-        notes.append(f"Only a mean has an effect on compliers, so there is none for {listing(others)}.")
-    if isinstance(table, Log) and len(table.factors) > 1 and len(fits[0].primary) == 1:
-        notes.append("Some combinations of the treatments have no units, so there are no main effects or interactions.")
-    return list(dict.fromkeys(notes))

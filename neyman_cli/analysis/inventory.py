@@ -1,5 +1,6 @@
 """What went into an analysis and what was done with it: rows, arms, outcomes, covariates and methods."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from neyman_cli.analysis.estimates import Fitted
 from neyman_cli.analysis.multiplicity import METHODS
 from neyman_cli.core.arrays import Floats
+from neyman_cli.core.errors import listing
 from neyman_cli.estimators.registry import ESTIMATORS
-from neyman_cli.model.data import Labels, Table
+from neyman_cli.model.data import Labels, Log, Table
 from neyman_cli.results.analyze import AnalysisMethod, ArmOutcome, CovariateRow, LeftOut, OutcomeRow, RowsRead
 from neyman_cli.results.result import plain
 
@@ -66,6 +68,32 @@ def covariate_rows(fits: Sequence[Fitted]) -> list[CovariateRow]:
 
 def _adjusted_for(fitted: Fitted) -> Mapping[str, Floats | Labels]:
     return fitted.sample.covariates if fitted.choice.primary.adjusts else {}
+
+
+def notes_of(table: Table, fits: Sequence[Fitted]) -> list[str]:
+    trial = fits[0].sample.trial
+    notes = [*table.notes, *trial.design.notes, *trial.notes, *_notes_on_outcomes(fits)]
+    if 0 < len(others := [fitted.measure.name for fitted in fits if not fitted.compliers]) < len(fits):
+        notes.append(f"Only a mean has an effect on compliers, so there is none for {listing(others)}.")
+    if isinstance(table, Log) and len(table.factors) > 1 and len(fits[0].primary) == 1:
+        notes.append("Some combinations of the treatments have no units, so there are no main effects or interactions.")
+    return list(dict.fromkeys(notes))
+
+
+def _notes_on_outcomes(fits: Sequence[Fitted]) -> list[str]:
+    """Notes that agree up to the outcome's name are given once."""
+    alike: dict[str, dict[str, str]] = {}
+    for fitted in fits:
+        name, parts = fitted.measure.name, fitted.primary + fitted.compliers
+        for note in (*fitted.choice.notes, *(note for part in parts for note in part.effects.notes)):
+            opening = re.split(rf" (?:on|for) {re.escape(name)}[ ,]", note)[0]
+            alike.setdefault(opening, {}).setdefault(note, name)
+    notes = []
+    for outcome_of in alike.values():
+        first, *rest = outcome_of
+        others = dict.fromkeys(outcome_of[note] for note in rest if outcome_of[note] != outcome_of[first])
+        notes.append(f"{first} Likewise for {listing(others)}." if others else first)
+    return notes
 
 
 def method_of(fits: Sequence[Fitted], adjustment: str, contrasts: int, further: list[str]) -> AnalysisMethod:

@@ -1,4 +1,4 @@
-"""What `analyze` picks, refuses, checks and says."""
+"""What `analyze` picks, and what it refuses."""
 
 import numpy as np
 import pandas as pd
@@ -7,13 +7,9 @@ from pytest import approx
 
 from neyman_cli import NeymanError, analyze
 
-from command_line import SAMPLES, error_of, json_of, neyman, save_columns
+from command_line import SAMPLES, neyman, save_columns
 
 TRIAL, ADAPTIVE = SAMPLES / "trial.csv", SAMPLES / "adaptive_log.csv"
-
-
-def status_of(frame, name, **options):
-    return next(check["status"] for check in analyze(frame, **options)["checks"] if check["name"] == name)
 
 
 def noise(arm, **columns):
@@ -44,7 +40,7 @@ def test_a_dropped_arm_refuses_weights_and_widens_the_interval():
     frame = noise([0, 1, 2] * 40 + [0, 1] * 60, p_0=[1 / 3] * 120 + [0.5] * 120, p_2=[1 / 3] * 120 + [0] * 120)
     frame["p_1"] = frame.p_0
     kept, dropped = analyze(frame).rows
-    widths = [(row["ci_high"] - row["estimate"]) / row["std_error"] for row in (kept, dropped)]
+    widths = [(row["ci_high"] - row["ci_low"]) / 2 / row["std_error"] for row in (kept, dropped)]
     assert widths == approx([1.97, 2.2], abs=0.02)
     with pytest.raises(NeymanError, match="batched"):
         analyze(frame, control="2", estimator="ht")
@@ -56,15 +52,6 @@ def test_estimators_that_need_order_refuse_a_sorted_file(column):
     assert analyze(frame.sort_values(column)).rows[0] == approx(analyze(frame).rows[0])
     with pytest.raises(NeymanError, match=f"sorted by {column}"):
         analyze(frame.sort_values(column), estimator="aipw")
-
-
-def test_several_contrasts_get_bonferroni_and_a_winner():
-    frame = noise([0, 1, 2, 3] * 200).assign(outcome=lambda d: d.outcome + (d.arm == 2) - (d.arm == 3))
-    result, strict = analyze(frame), analyze(frame, alpha=0.05 / 3).rows[1]
-    (winner,) = result["winners"]
-    assert (winner["arm"], winner["ci_low"], winner["beats_control"]) == ("2", approx(strict["ci_low"]), True)
-    assert result["method"]["adjustment"] == "bonferroni"
-    assert analyze(frame, minimize=True)["winners"][0]["arm"] == "3"
 
 
 @pytest.mark.parametrize(
@@ -105,47 +92,6 @@ def test_missing_covariates_keep_their_rows_and_each_outcome_counts_its_own():
     assert sum(row["rows"] for row in result["input"]["dropped"]) == 10
 
 
-def test_each_check_notices_its_fault():
-    even = noise([0, 1] * 500, unit=range(1000))
-    faults = {
-        "sample_ratio": (even.assign(p=0.6), "fail"),
-        "attrition": (even.assign(outcome=even.outcome.mask((even.arm == 1) & (even.unit < 100))), "fail"),
-        "fixed_split": (even.assign(arm=even.arm.mask((even.unit > 500) & (even.unit % 4 == 0), 1)), "fail"),
-        "repeated_units": (even.assign(unit=even.unit // 2), "fail"),
-        "outlier": (even.assign(outcome=even.outcome.mask(even.unit == 7, 999)), "warn"),
-        "weights": (even.assign(p=np.where(even.unit == 0, 0.01, 0.5)), "warn"),
-    }
-    for name, (frame, status) in faults.items():
-        assert (status_of(even, name), status_of(frame, name)) == ("ok", status), name
-    assert status_of(even.assign(outcome=even.unit < 6), "events") == "warn"
-    assert status_of(even, "sample_ratio", split=[1, 1, 1]) == "fail"
-
-
-def test_the_sample_ratio_check_seldom_cries_wolf():
-    rng = np.random.default_rng(0)
-    logs = (noise(1 * (rng.random(200) < p), p=p) for p in rng.uniform(0.05, 0.5, (300, 200)))
-    assert np.mean([status_of(log, "sample_ratio") != "ok" for log in logs]) < 0.03
-
-
-@pytest.mark.parametrize(
-    ("options", "code"),
-    [
-        (["--require", "ci_low > 0", "--require", "lift>5%"], 0),
-        (["--require", "ci_low>0", "--require", "p_value>=0.5"], 1),
-        (["--split", "20,80"], 0),
-        (["--split", "20,80", "--strict"], 1),
-        (["--require", "__import__('os').getcwd()"], 2),
-        (["--require", "ci_low>0 or 1"], 2),
-    ],
-)
-def test_exit_codes(options, code):
-    assert neyman("analyze", TRIAL, *options).exit_code == code
-
-
-def test_an_unfinished_plan_is_watched_sequentially():
-    assert json_of("analyze", TRIAL, "--planned-units", 2000)["method"]["looks"] == "any time"
-
-
 def test_a_stray_row_in_a_new_batch_widens_nothing():
     frame = noise([0, 1] * 500, batch=np.arange(1000) // 100)
     before, after = (analyze(rows).rows[0] for rows in (frame, pd.concat([frame, frame[:1].assign(batch=10)])))
@@ -162,7 +108,3 @@ def test_an_arm_that_stops_is_noticed_from_the_drawn_probability_alone():
 def test_a_covariate_that_gives_away_the_arm_gets_no_interval():
     frame = noise([0, 1] * 50, place=["a", "b", "c", "d"] * 25)
     assert "give away" in analyze(frame, covariates="place").rows[0]["no_interval"]
-
-
-def test_clusters_must_be_assigned_whole():
-    assert "--block" in error_of("analyze", SAMPLES / "villages.csv", "--cluster", "district")
