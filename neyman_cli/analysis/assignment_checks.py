@@ -1,4 +1,4 @@
-"""Checks on how units were assigned: the sample ratio, a fixed split, the weights, repeats and the covariates."""
+"""Checks on how units were assigned: the sample ratio, a fixed split, weights, filters, repeats and covariates."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -14,11 +14,12 @@ from neyman_cli.estimators.effects import estimate
 from neyman_cli.estimators.sample import Sample
 from neyman_cli.estimators.trial import SMALL_PROBABILITY, Trial
 from neyman_cli.inference.estimate import undefined_is_nan
-from neyman_cli.model.data import ArmSummary, Labels, Log, Repeats
+from neyman_cli.model.data import ArmSummary, Labels, Log, Repeats, Table
 from neyman_cli.model.groups import GroupCounts, sum_by
 from neyman_cli.model.randomization import Randomization, shares_of
 from neyman_cli.options.groups import Split
 from neyman_cli.results.result import Check, Status
+from neyman_cli.tables.filters import OUTSIDE
 
 FAIL_LEVEL, WARN_LEVEL = 0.001, 0.01
 SURELY_DRAWN = 5  # an arm that was due this many units should not be empty
@@ -29,7 +30,7 @@ LEVELS_TESTED = 10
 
 def assignment_checks(table: Log | ArmSummary, fits: Sequence[Fitted], split: Split) -> list[Check]:
     design = fits[0].sample.trial.design
-    checks = [_sample_ratio(design, split), _fixed_split(design), _weights(design, fits)]
+    checks = [_sample_ratio(design, split), _fixed_split(design), _weights(design, fits), _filter(table, design)]
     if isinstance(table, Log):
         if table.repeats or table.columns.get("unit"):
             checks.append(_repeated_units(table, table.repeats, design))
@@ -136,6 +137,22 @@ def _fixed_split(design: Randomization) -> Check | None:
         f"The arms' shares change along the file ({p_text(p_value)}), so a trend could pass for an effect. "
         "Name the periods with --batch, or the groups with --block or --cluster.",
     )
+
+
+def _filter(table: Table, design: Randomization) -> Check | None:
+    """It only warns, since a filter that cuts off a ramp-up rightly takes more of one arm."""
+    outside = {entry.arm: entry.rows for entry in table.dropped if entry.reason == OUTSIDE}
+    if not outside:
+        return None
+    counts = np.array([design.counts, [outside.get(arm, 0) for arm in design.arms]])
+    if design.cluster or design.n is not None or not counts[1].any():
+        return Check("filter", "skipped", "Only single units can show whether --where took from the arms alike.")
+    side, arm = np.nonzero(counts)
+    p_value = GroupCounts(side, arm, counts[side, arm]).p_of_same_shares
+    if status_of(p_value) == "ok":
+        return Check("filter", "ok", f"--where keeps a like share of each arm ({p_text(p_value)}).")
+    found = f"--where keeps more of some arms than of others ({p_text(p_value)})."
+    return Check("filter", "warn", f"{found} If the treatment could have moved its column, the effects are biased.")
 
 
 def _weights(design: Randomization, fits: Sequence[Fitted]) -> Check:

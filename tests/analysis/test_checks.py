@@ -35,6 +35,7 @@ EVEN = noise([0, 1] * 500, unit=range(1000), x=np.random.default_rng(1).normal(s
         ("repeated_units", {"unit": EVEN.unit % 500}, {"cluster": "none"}, "ok fail"),
         ("outlier", {"outcome": EVEN.outcome.mask(EVEN.unit == 7, 999)}, {}, "ok warn"),
         ("weights", {"p": np.where(EVEN.unit == 0, 0.01, 0.5)}, {}, "skipped warn"),
+        ("filter", {"x": EVEN.x + 0.4 * EVEN.arm}, {"where": "x>0"}, "ok warn"),
         ("covariate_balance", {"x": EVEN.x + 0.4 * EVEN.arm}, {"covariates": "x"}, "ok fail"),
         ("covariate_balance", {"x": EVEN.x.mask((EVEN.arm == 1) & (EVEN.unit < 200))}, {"covariates": "x"}, "ok fail"),
     ],

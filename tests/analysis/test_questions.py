@@ -14,7 +14,7 @@ from neyman_cli.core.outcomes import Outcome, parse_outcome
 def frame():
     rng = np.random.default_rng(0)
     arm, before = np.arange(600) % 2, rng.normal(size=600)
-    columns = {"y": before + rng.normal(5 + arm), "z": rng.lognormal(size=600), "visits": 1 + rng.poisson(2, 600)}
+    columns = {"y": before + rng.normal(5 + arm), "cost": rng.lognormal(size=600), "trips": 1 + rng.poisson(2, 600)}
     took = arm * (rng.random(600) < 0.6)
     return pd.DataFrame({"arm": arm, "before": before, "site": rng.choice(list("abc"), 600), "took": took, **columns})
 
@@ -54,22 +54,22 @@ def test_each_outcome_has_its_own_baseline(frame):
 
 
 def test_an_index_is_the_mean_of_standard_scores(frame):
-    frame.loc[:20, "z"] = frame.loc[:5, "y"] = np.nan
-    control = frame.loc[frame.arm == 0, ["y", "z"]]
-    scores = (frame[["y", "z"]] - control.mean()) / control.std() * [1, -1]
-    (alone,) = primary(frame, index="both=y+z:better=lower")
-    _, beside = primary(frame, outcome="z:better=lower,name=harm", index="both=y+harm")
+    frame.loc[:20, "cost"] = frame.loc[:5, "y"] = np.nan
+    control = frame.loc[frame.arm == 0, ["y", "cost"]]
+    scores = (frame[["y", "cost"]] - control.mean()) / control.std() * [1, -1]
+    (alone,) = primary(frame, index="both=y+cost:better=lower")
+    _, beside = primary(frame, outcome="cost:better=lower,name=harm", index="both=y+harm")
     assert (alone.outcome, alone.n, alone.estimate) == ("both", 594, approx(gap(frame, scores.mean(axis=1))))
     assert beside.estimate == approx(alone.estimate)
 
 
 def test_outcomes_and_covariates_are_described(frame):
     frame.loc[:2, "before"] = np.nan
-    result = analyze(frame, outcome="took,took:per=visits,y:per=visits", covariates="before,visits:as=category")
+    result = analyze(frame, outcome="took,took:per=trips,y:per=trips", covariates="before,trips:as=category")
     assert [(each.estimand, each.rate) for each in result.outcomes] == [("mean", True), ("ratio", True), ("ratio", False)]
     assert [(each.read_as, each.values, each.missing) for each in result.covariates] == [
         ("number", None, 3),
-        ("category", frame.visits.nunique(), 0),
+        ("category", frame.trips.nunique(), 0),
     ]
 
 
@@ -142,15 +142,15 @@ def test_a_factorial_design_has_main_effects_and_an_interaction():
 
 
 def test_randomization_tests_reach_every_estimand(frame):
-    rows = primary(frame, outcome="z,z:per=visits,z:quantile=0.5", received="took", permutations=2000)
+    rows = primary(frame, outcome="cost,cost:per=trips,cost:quantile=0.5", received="took", permutations=2000)
     assert [row.p_permutation for row in rows] == approx([row.p_value for row in rows], abs=0.12)
     assert rows[0].p_permutation == rows[1].p_permutation
 
 
 def test_like_notes_on_several_outcomes_are_given_once(frame):
-    frame.loc[0, "y"] = frame.loc[2, "z"] = np.nan
-    (note,) = analyze(frame.assign(pair=frame.index // 2), outcome="y,z", block="pair").notes
-    assert ("on y," in note, note.endswith("Likewise for z.")) == (True, True)
+    frame.loc[0, "y"] = frame.loc[2, "cost"] = np.nan
+    (note,) = analyze(frame.assign(pair=frame.index // 2), outcome="y,cost", block="pair").notes
+    assert ("on y," in note, note.endswith("Likewise for cost.")) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -158,17 +158,17 @@ def test_like_notes_on_several_outcomes_are_given_once(frame):
     [
         ({"outcome": "y:top=1"}, "has no key 'top'"),
         ({"outcome": "y:quantile=95"}, "below 1"),
-        ({"outcome": "y:per=visits,quantile=0.5"}, "both a ratio and a quantile"),
-        ({"outcome": "y:baseline_per=visits"}, "needs per and baseline"),
+        ({"outcome": "y:per=trips,quantile=0.5"}, "both a ratio and a quantile"),
+        ({"outcome": "y:baseline_per=trips"}, "needs per and baseline"),
         ({"outcome": "y:baseline=y"}, "one column twice"),
-        ({"outcome": "y:name=a,z:name=a"}, "Two outcomes are called"),
+        ({"outcome": "y:name=a,cost:name=a"}, "Two outcomes are called"),
         ({"outcome": "took:cap=0.9"}, "only 0 and 1"),
         ({"outcome": "spent:cap=0.5"}, "the same for every unit"),
         ({"outcome": "y:better=lower", "minimize": True}, "its own direction"),
         ({"outcome": "y:quantile=0.5", "received": "took"}, "only a mean"),
         ({"index": "i=y"}, "two or more outcomes"),
         ({"index": "i=y+took"}, "does not vary"),
-        ({"index": "i=y+z:per=visits"}, "one number for each unit"),
+        ({"index": "i=y+cost:per=trips"}, "one number for each unit"),
         ({"weights": "before"}, "negative"),
         ({"where": "before>99"}, "none of its 600 rows"),
         ({"by": "before"}, "limit is 200"),
@@ -182,4 +182,4 @@ def test_like_notes_on_several_outcomes_are_given_once(frame):
 )
 def test_what_cannot_be_answered_is_refused_with_its_cause(frame, options, cause):
     with pytest.raises(NeymanError, match=cause):
-        analyze(frame.assign(spent=frame.took * frame.z), **options)
+        analyze(frame.assign(spent=frame.took * frame.cost), **options)
