@@ -1,5 +1,6 @@
 """Checks on how units were assigned: the sample ratio, a fixed split, weights, filters, repeats and covariates."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -55,9 +56,14 @@ def p_text(p_value: float) -> str:
     return f"p = {p_value:.2g}" if p_value > 1e-10 else "p < 1e-10"
 
 
+def least_of(p_value: float, tests: int) -> float:
+    """The chance that the smallest of so many p-values is this small (Sidak)."""
+    return -math.expm1(tests * math.log1p(-p_value)) if p_value < 1 else 1.0
+
+
 def over_arms(p_values: Floats) -> float:
-    """Bonferroni; two arms make only one test, since one's surplus is the other's shortfall."""
-    return min(float(p_values.min()) * (len(p_values) if len(p_values) > 2 else 1), 1.0)
+    """Two arms make only one test, since one's surplus is the other's shortfall."""
+    return least_of(float(p_values.min()), len(p_values) if len(p_values) > 2 else 1)
 
 
 def _sample_ratio(design: Randomization, split: Split) -> Check:
@@ -212,7 +218,7 @@ def _covariate_balance(trial: Trial, columns: Mapping[str, Floats | Labels]) -> 
     if not tests:
         return Check("covariate_balance", "skipped", "The covariates vary too little to be compared between arms.")
     least, worst = min(tests)
-    p_value = min(least * len(tests), 1.0)
+    p_value = least_of(least, len(tests))
     if (status := status_of(p_value)) == "ok":
         return Check("covariate_balance", "ok", f"The arms' covariates differ only as by chance ({p_text(p_value)}).")
     return Check(

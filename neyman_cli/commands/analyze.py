@@ -49,7 +49,8 @@ def analyze(options: AnalyzeOptions) -> AnalyzeResult:
 def _against_plan(table: Log | ArmSummary, options: AnalyzeOptions) -> tuple[Log | ArmSummary, AnalyzeOptions]:
     """Only a look at exactly the planned end is a single one, whether or not the user says so."""
     if options.planned_batches and not table.batch:
-        raise NeymanError(f"--planned-batches needs batches, and {table.source} has none. Name them with --batch.")
+        way_out = "Name them with --batch, or give --planned-units."
+        raise NeymanError(f"--planned-batches needs batches, and {table.source} has none. {way_out}")
     plans = [(len(table.batch.names), options.planned_batches, "batches")] if table.batch else []
     if options.planned_units:
         rows = int(table.n.sum()) if isinstance(table, ArmSummary) else len(table.arm)
