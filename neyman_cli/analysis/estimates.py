@@ -79,7 +79,9 @@ def fit_measure(
     choice, pairs, compliers = choose(sample, named), comparisons[0], []
     if measure.covariates and not any(each.adjusts for each in (choice.primary, *choice.beside)):
         unused = listing(measure.covariates)
-        raise NeymanError(f"The covariates {unused} would have no effect: {choice.primary.name} takes none. Drop one or the other.")
+        raise NeymanError(
+            f"The covariates {unused} would have no effect: {choice.primary.name} takes none. Drop one or the other."
+        )
     if isinstance(table, Log) and table.received is not None and measure.is_mean:
         taken = Sample.of(trial, measure.name, measure.values, Complier(table.received), measure.covariates)
         compliers.append(run(taken, choose(taken, named).primary, pairs.against_control, True))

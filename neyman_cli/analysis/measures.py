@@ -54,7 +54,9 @@ def measures_of(table: Log | ArmSummary, options: AnalysisOptions) -> list[Measu
     if all(measure.asked.better for measure in read):
         options.refuse("minimize", because="every outcome has its own direction")
     if table.received is not None and not (options.index or any(measure.is_mean for measure in own)):
-        raise NeymanError("--received would have no effect: only a mean has an effect on compliers. Add a plain outcome.")
+        raise NeymanError(
+            "--received would have no effect: only a mean has an effect on compliers. Add a plain outcome."
+        )
     indices = [
         _standardised_mean(index.name, [hidden.get(part) or _part(own, part) for part in index.parts], table)
         for index in map(parse_index, options.index)

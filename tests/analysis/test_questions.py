@@ -66,7 +66,11 @@ def test_an_index_is_the_mean_of_standard_scores(frame):
 def test_outcomes_and_covariates_are_described(frame):
     frame.loc[:2, "before"] = np.nan
     result = analyze(frame, outcome="took,took:per=trips,y:per=trips", covariates="before,trips:as=category")
-    assert [(each.estimand, each.rate) for each in result.outcomes] == [("mean", True), ("ratio", True), ("ratio", False)]
+    assert [(each.estimand, each.rate) for each in result.outcomes] == [
+        ("mean", True),
+        ("ratio", True),
+        ("ratio", False),
+    ]
     assert [(each.read_as, each.values, each.missing) for each in result.covariates] == [
         ("number", None, 3),
         ("category", frame.trips.nunique(), 0),
@@ -128,7 +132,9 @@ def test_any_pair_of_arms_can_be_compared(frame):
 
 def test_a_factorial_design_has_main_effects_and_an_interaction():
     cash, advice = np.repeat([0, 1, 0, 1], 40), np.repeat([0, 0, 1, 1], 40)
-    frame = pd.DataFrame({"cash": cash, "advice": advice, "y": 4 * cash + 8 * advice + 2 * cash * advice + [-1, 1] * 80})
+    frame = pd.DataFrame(
+        {"cash": cash, "advice": advice, "y": 4 * cash + 8 * advice + 2 * cash * advice + [-1, 1] * 80}
+    )
     result = analyze(frame, arm=["cash", "advice"], require="estimate>3")
     terms = {row.arm: (row.estimate, row.std_error) for row in result.estimates if row.comparison != "control"}
     error = 39**-0.5  # of one arm's mean

@@ -106,7 +106,9 @@ def study_subgroups(trial, runs):
 
 
 def main(runs=200, *names):
-    print("| Trial | Max-t | Bonferroni | Width of max-t | Subgroup test | Covariate check |\n|---|---|---|---|---|---|")
+    print(
+        "| Trial | Max-t | Bonferroni | Width of max-t | Subgroup test | Covariate check |\n|---|---|---|---|---|---|"
+    )
     for trial in map(TRIALS.get, names or TRIALS):
         max_t, bonferroni, narrower = study(trial, int(runs))
         differ, flagged = study_subgroups(trial, int(runs) // 2)
