@@ -15,12 +15,11 @@ from neyman_cli.estimators.effects import estimate
 from neyman_cli.estimators.sample import Sample
 from neyman_cli.estimators.trial import SMALL_PROBABILITY, Trial
 from neyman_cli.inference.estimate import undefined_is_nan
-from neyman_cli.model.data import ArmSummary, Labels, Log, Repeats, Table
+from neyman_cli.model.data import OUTSIDE, ArmSummary, Labels, Log, Repeats, Table
 from neyman_cli.model.groups import GroupCounts, sum_by
 from neyman_cli.model.randomization import Randomization, shares_of
 from neyman_cli.options.groups import Split
 from neyman_cli.results.result import Check, Status
-from neyman_cli.tables.filters import OUTSIDE
 
 FAIL_LEVEL, WARN_LEVEL = 0.001, 0.01
 SURELY_DRAWN = 5  # an arm that was due this many units should not be empty

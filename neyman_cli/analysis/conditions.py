@@ -45,14 +45,13 @@ class Condition(NamedTuple):
 
     def unmet(self, rows: Sequence[EffectRow]) -> str | None:
         """A line on the rows that do not meet it. A figure that is absent meets no condition."""
-        found = [
-            f"{self.figure} is {'absent' if value is None else f'{value:.6g}'} for '{row.arm}'"
-            + (f" against '{row.control}'" if row.comparison == "pair" else "")
-            + f" on {row.outcome}"
-            for row in rows
-            if self.outcome in (None, row.outcome)
-            and ((value := getattr(row, self.figure)) is None or not COMPARISONS[self.comparison](value, self.bound))
-        ]
+        found = []
+        for row in (row for row in rows if self.outcome in (None, row.outcome)):
+            value = getattr(row, self.figure)
+            if value is None or not COMPARISONS[self.comparison](value, self.bound):
+                shown = "absent" if value is None else f"{100 * value:.4g}%" if self.text[-1] == "%" else f"{value:.6g}"
+                against = f" against '{row.control}'" if row.comparison == "pair" else ""
+                found.append(f"{self.figure} is {shown} for '{row.arm}'{against} on {row.outcome}")
         return f"{self.text} does not hold: {listing(found, most=5)}." if found else None
 
 

@@ -10,7 +10,9 @@ from neyman_cli.analysis.multiplicity import METHODS
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import listing
 from neyman_cli.estimators.registry import ESTIMATORS
+from neyman_cli.inference.estimate import undefined_is_nan
 from neyman_cli.model.data import Labels, Log, Table
+from neyman_cli.model.groups import sum_by
 from neyman_cli.results.analyze import AnalysisMethod, ArmOutcome, CovariateRow, LeftOut, OutcomeRow, RowsRead
 from neyman_cli.results.result import plain
 
@@ -21,9 +23,14 @@ COMPLIERS = (
 OWN_UNITS = "The intervals are for the average effect on the units in this trial, not on others like them."
 
 
+@undefined_is_nan
 def arm_rows(fitted: Fitted) -> list[ArmOutcome]:
-    sample = fitted.sample
-    columns = plain([sample.n.astype(int), sample.missing.astype(int), sample.means, sample.sd, sample.effective_n])
+    """Without weights or adjustment. For a ratio, the mean is the ratio of the arm's totals."""
+    sample, per = fitted.sample, fitted.measure.per
+    mean, sd = sample.means, sample.sd
+    if per is not None:
+        mean, sd = mean * sample.n / sum_by(sample.arm, len(mean), sample.column(per)), np.full(len(mean), np.nan)
+    columns = plain([sample.n.astype(int), sample.missing.astype(int), mean, sd, sample.effective_n])
     arms = sample.trial.design.arms
     return [ArmOutcome(fitted.measure.name, *figures) for figures in zip(arms, *columns, strict=True)]
 

@@ -12,12 +12,11 @@ from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.files import PLAN_FILE
 from neyman_cli.core.sources import as_file, source_options
-from neyman_cli.model.data import ArmSummary, Log
+from neyman_cli.model.data import OUTSIDE, ArmSummary, Log
 from neyman_cli.options.analyze import AnalyzeOptions
 from neyman_cli.results.analyze import AnalyzeResult
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.experiments import read_experiment
-from neyman_cli.tables.filters import OUTSIDE
 
 FOLDER_COLUMNS = ("control", "outcome", "covariates", "by")  # the column options that an experiment's folder takes
 

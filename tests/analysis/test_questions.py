@@ -89,6 +89,11 @@ def test_no_take_up_is_named(frame):
     assert (offer.verdict, complier.estimate, "no compliers" in complier.no_interval) == ("better", None, True)
 
 
+def test_the_arms_of_a_ratio_show_their_ratios(frame):
+    totals = frame.groupby("arm")[["y", "trips"]].sum()
+    assert [arm.mean for arm in analyze(frame, outcome="y:per=trips").arms] == approx(list(totals.y / totals.trips))
+
+
 def test_a_zero_denominator_is_named(frame):
     (row,) = primary(frame, outcome="y:per=took")
     assert (row.ci_low, "denominator" in row.no_interval) == (None, True)
