@@ -107,7 +107,7 @@ def _rows(request: Request, evidence: Evidence, shares: Floats, posterior: Poste
         "arm": np.array(request.arms, dtype=object),
         "share": shares,
         "units": whole_units(shares, request.batch_sizes[0], request.floor, request.ties),
-        "mean": scale.from_work(mixture.average(mixture.mean)[0]) if informed else unknown,
+        "mean": scale.from_work(mixture.expected[0]) if informed else unknown,
         "sd": abs(scale.unit) * mixture.sd[0] if informed else unknown,
         "p_best": among_best(1),
         "noise_sd": abs(scale.unit) * np.sqrt(posterior.beliefs.noise[0]) if informed else unknown,

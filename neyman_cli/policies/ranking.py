@@ -34,12 +34,16 @@ class Mixture(NamedTuple):
         return Mixture(self.weight[kept] / self.weight[kept].sum(axis=0), *(part[kept] for part in self[1:]))
 
     @property
+    def expected(self) -> Floats:
+        return self.average(self.mean)
+
+    @property
     def sd(self) -> Floats:
-        return np.sqrt(self.average(self.variance + np.square(self.mean - self.average(self.mean))))
+        return np.sqrt(self.average(self.variance + np.square(self.mean - self.expected)))
 
     def matched(self, noise: Floats) -> Beliefs:
         """One normal for each arm, fit for comparing them."""
-        mean = self.average(self.mean)
+        mean = self.expected
         return Beliefs(mean, self.average(self.apart + np.square(self.mean - mean)), noise)
 
 
@@ -124,7 +128,7 @@ def shrink_effects(estimates: Floats, errors: Floats, control_error: float, mini
 
 
 def _ranking(mixture: Mixture, origin: float, unit: float) -> Ranking:
-    mean, gaps = mixture.average(mixture.mean)[0], mixture.mean - mixture.mean[..., :1]
+    mean, gaps = mixture.expected[0], mixture.mean - mixture.mean[..., :1]
     effect = mean - mean[0]
     variance = mixture.average(mixture.apart + mixture.apart[..., :1] + np.square(gaps - effect))[0]
     variance[0] = 0

@@ -108,7 +108,7 @@ def advise(request: Request, evidence: Evidence, posterior: Posterior | None = N
         stop=bool(seen.stop[0]),
         expected_loss=unit * float(seen.loss[0]),
         value_of_rest=unit * float(seen.value_of_rest[0]),
-        leader=request.arms[mixture.average(mixture.mean)[0].argmax()],
+        leader=request.arms[mixture.expected[0].argmax()],
         reason="settled" if seen.stop[0] else "unconfirmed" if seen.settled[0] else "open",
     )
 

@@ -1,5 +1,6 @@
 """Run every policy through the same simulated experiments."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.seeds import generator
 from neyman_cli.core.streams import child_key, run_keys, uniform
-from neyman_cli.policies.beliefs import Beliefs, History, tiebroken_mean, update
+from neyman_cli.policies.beliefs import History, tiebroken_mean, update
 from neyman_cli.policies.policy import Policy
 from neyman_cli.policies.ranking import calibrated
 from neyman_cli.results.best_arm import LADDER
@@ -56,17 +57,12 @@ class Experiments:
         keys, (uniform_policy, *others) = run_keys(self.seed, runs), self.policies
         truth = self.world.means.draw(generator(self.seed, f"true means from run {runs.start}"), len(runs))
         sizes, objective = uniform_policy.problem.batch_sizes, uniform_policy.problem.objective
-        played = [self._play(policy, sizes, keys, truth) for policy in self.policies]
+        played = [self._play(policy, keys, truth) for policy in self.policies]
         regret, confirmed, cumulative, shares = map(np.array, zip(*played, strict=True))
 
-        # Equal shares gain nothing from batches, so one of them stands for a whole experiment.
-        rungs = [
-            self._play(uniform_policy, (round(times * sum(sizes)),), keys, truth)
-            if others and times != 1
-            else played[0]
-            for times in LADDER
-        ]
-        ladder = np.array([[rung.regret[-1] for rung in rungs], [rung.confirmed for rung in rungs]])
+        own = regret[0, -1], confirmed[0]
+        rungs = [self._equally(times, keys, truth) if others and times != 1 else own for times in LADDER]
+        ladder = np.array(rungs).swapaxes(0, 1)
 
         final, ranked = regret[:, -1], np.sort(truth, axis=1)
         loss = final + objective.weight * cumulative / sum(sizes)
@@ -77,36 +73,53 @@ class Experiments:
         figures = regret, hit, confirmed, cumulative, final - final[0], loss[:, None] - loss, ladder, stake
         return Tally._make([*map(Moments.of, figures), shares.sum(axis=2), truth.sum(axis=0)])
 
-    def _play(self, policy: Policy, sizes: tuple[int, ...], keys: Ints, truth: Floats) -> Played:
+    def _play(self, policy: Policy, keys: Ints, truth: Floats) -> Played:
         problem, (runs, arms) = policy.problem, truth.shape
-        ties = uniform(child_key(keys, [TIES])[:, None], np.arange(arms))
-        history, k = History(runs, arms, len(sizes)), problem.objective.k
-        posterior, best = update(problem.prior, history), np.sort(truth, axis=1)[:, -k:]
+        sizes, ties = problem.batch_sizes, _ties(keys, arms)
+        history = History(runs, arms, len(sizes))
+        posterior = update(problem.prior, history)
         regret, shares, drawn = np.empty((len(sizes), runs)), np.empty((len(sizes), runs, arms)), []
         for index, (size, shift) in enumerate(zip(sizes, self.world.drift.over(sizes), strict=True)):
             shares[index] = policy.split(history, posterior, sizes[index:], ties)
             drawn.append(self.world.noise.draw(Batch(keys, index, size, shares[index], truth + shift, history.units)))
             history.add(drawn[-1].cells)
             posterior = update(problem.prior, history)
-            beliefs = (
-                posterior.beliefs if sizes[index + 1 :] else calibrated(posterior).matched(posterior.beliefs.noise)
-            )
-            picks = _leaders(beliefs, ties, k)
-            regret[index] = (best - np.sort(np.take_along_axis(truth, picks, axis=1), axis=1)).mean(axis=1)
-        shortfall = truth.max(axis=1, keepdims=True) - truth
-        confirmed = self._confirmed(drawn, picks[:, -1], regret[-1] <= 0)
-        return Played(regret, confirmed, (history.units * shortfall).sum(axis=1), shares)
+            beliefs = posterior.beliefs
+            if index == len(sizes) - 1:  # the pick is that of `allocate` and `analyze`
+                beliefs = beliefs._replace(mean=calibrated(posterior).expected)
+            regret[index], leader = _pick(tiebroken_mean(beliefs, ties), truth, problem.objective.k)
+        cumulative = (history.units * (truth.max(axis=1, keepdims=True) - truth)).sum(axis=1)
+        return Played(regret, self._confirmed(drawn, leader, regret[-1]), cumulative, shares)
 
-    def _confirmed(self, drawn: list[Drawn], leader: Ints, right: Any) -> Floats:
+    def _equally(self, times: float, keys: Ints, truth: Floats) -> tuple[Floats, Floats]:
+        """Regret and confirmed wins of equal shares on a multiple of the units. They need no batches, nor shrinking."""
+        problem, (runs, arms) = self.policies[0].problem, truth.shape
+        size, history = math.ceil(times * sum(problem.batch_sizes)), History(runs, arms, 1)
+        drawn = self.world.noise.draw(Batch(keys, 0, size, np.full(truth.shape, 1 / arms), truth, history.units))
+        history.add(drawn.cells)
+        mean = np.where(drawn.n > 0, drawn.mean, -1e300)
+        if problem.prior is not None:
+            mean = update(problem.prior, history).beliefs.mean
+        regret, leader = _pick(mean + 1e-12 * _ties(keys, arms), truth, problem.objective.k)
+        return regret, self._confirmed([drawn], leader, regret)
+
+    def _confirmed(self, drawn: list[Drawn], leader: Ints, regret: Floats) -> Floats:
         confirmed, control = np.zeros(len(leader)), self.world.compared_with
-        if control is not None and (tested := right & (leader != control)).any():
+        if control is not None and (tested := (regret <= 0) & (leader != control)).any():
             from neyman_cli.simulation.best_arm.verdicts import beats_control
 
-            confirmed[tested] = beats_control(np.stack(drawn, axis=2)[:, tested], leader[tested], control)
+            sums = np.array(drawn).transpose(1, 2, 0, 3)[:, tested]
+            confirmed[tested] = beats_control(sums, leader[tested], control)
         return confirmed
 
 
-def _leaders(beliefs: Beliefs, ties: Floats, k: int) -> Ints:
-    """The `k` best arms, with the very best last."""
-    mean = tiebroken_mean(beliefs, ties)
-    return mean.argmax(axis=1)[:, None] if k == 1 else np.argpartition(mean, (-k, -1), axis=1)[:, -k:]
+def _ties(keys: Ints, arms: int) -> Floats:
+    return uniform(child_key(keys, [TIES])[:, None], np.arange(arms))
+
+
+def _pick(mean: Floats, truth: Floats, k: int) -> tuple[Floats, Ints]:
+    """The regret of picking the `k` highest means, and the arm with the very highest."""
+    leader = mean.argmax(axis=1)
+    picks = leader[:, None] if k == 1 else np.argpartition(mean, -k, axis=1)[:, -k:]
+    picked = np.sort(np.take_along_axis(truth, picks, axis=1), axis=1)
+    return (np.sort(truth, axis=1)[:, -k:] - picked).mean(axis=1), leader
