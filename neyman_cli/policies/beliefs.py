@@ -40,8 +40,9 @@ class History:
 
     def __init__(self, runs: int, arms: int, batches: int) -> None:
         self.batches = 0
-        self.units, self.sums, self.squares, self.fourths = np.zeros((4, runs, arms))
-        self._n, self._mean = np.empty((2, runs, batches, arms))
+        # Runs are adjacent in memory, here and so in all that follows, since NumPy is slow to sum short rows.
+        self.units, self.sums, self.squares, self.fourths = np.zeros((4, arms, runs)).mT
+        self._n, self._mean = np.empty((2, batches, arms, runs)).transpose(0, 3, 1, 2)
 
     @classmethod
     def of(cls, cells: Cells) -> "History":
@@ -74,6 +75,7 @@ class History:
 # The prior variance is 4^step times that of one batch's mean. A tighter one would write arms off on one batch's luck,
 # and gaps so small that they call for it cost little.
 PRIOR_STEPS = np.arange(2, 9)
+FEW_BATCHES = 12
 POOLED_FREEDOM = 10.0  # what the pooled variance counts for in an arm's own
 
 
@@ -133,7 +135,7 @@ def _learn(history: History) -> Posterior:
     means, log_determinants = _solve(arm_weight + 1 / priors, links, score)
     fit = (means * score).sum(axis=2) - log_determinants - score.shape[1] * np.log(priors[..., 0])
     chosen = (fit / 2 - np.log(2) * PRIOR_STEPS[:, None]).argmax(axis=0), np.arange(len(score))
-    mean, prior = means[chosen], priors[chosen]
+    mean, prior = np.asfortranarray(means[chosen]), priors[chosen]
 
     # An arm that filled most of its batches is known only as well as the arms that it met there.
     precision = arm_weight + 1 / prior
@@ -176,6 +178,8 @@ def _solve(diagonals: Floats, links: Floats, score: Floats) -> tuple[Floats, Flo
     The work is done among the batches where they are fewer than the arms (Woodbury's identity).
     """
     batches, arms = links.shape[1:]
+    if batches <= FEW_BATCHES and len(links) > 1:
+        return _solve_across_runs(diagonals, links, score)
     across = links.transpose(0, 2, 1)
     if arms <= batches:
         return _eliminate(diagonals[..., None] * np.eye(arms) - across @ links, np.broadcast_to(score, diagonals.shape))
@@ -183,6 +187,25 @@ def _solve(diagonals: Floats, links: Floats, score: Floats) -> tuple[Floats, Flo
     baselines, log_determinant = _eliminate(np.eye(batches) - scaled @ across, (scaled @ score[..., None])[..., 0])
     solution = (score + (across @ baselines[..., None])[..., 0]) / diagonals
     return solution, log_determinant + np.log(diagonals).sum(axis=2)
+
+
+def _solve_across_runs(diagonals: Floats, links: Floats, score: Floats) -> tuple[Floats, Floats]:
+    """The same among the batches, eliminating in all runs at once: LAPACK is slow on many tiny matrices."""
+    inverse, sides = np.divide(1, diagonals.mT, order="C"), np.concatenate([links.transpose(1, 2, 0), score.T[None]])
+    batches = len(sides) - 1
+    rows = [
+        -np.einsum("pkr,bkr->bpr", inverse, sides[row] * sides[row:]) for row in range(batches)
+    ]  # from the diagonal
+    log_determinant = np.log(diagonals).sum(axis=2)
+    for index, row in enumerate(rows):
+        row[0] += 1
+        log_determinant += np.log(row[0])
+        for step, later in enumerate(rows[index + 1 :], 1):
+            later -= row[step] / row[0] * row[step:]
+    factors = np.ones((batches + 1, *log_determinant.shape))
+    for index, row in reversed(list(enumerate(rows))):
+        factors[index] = -(row[1:] * factors[index + 1 :]).sum(axis=0) / row[0]
+    return (np.einsum("bpr,bkr->pkr", factors, sides) * inverse).mT, log_determinant
 
 
 def _eliminate(matrices: Floats, sides: Floats) -> tuple[Floats, Floats]:

@@ -25,7 +25,7 @@ def _integrate(mean: Floats, variance: Floats, k: int) -> tuple[Floats, Floats]:
     from neyman_cli.policies.kernels import fill_chances
 
     shape, arms = mean.shape, mean.shape[-1]
-    mean, sd = _centred(mean.reshape(-1, arms), variance.reshape(-1, arms))
+    mean, sd = map(np.ascontiguousarray, _centred(mean.reshape(-1, arms), variance.reshape(-1, arms)))
     sums, chances = np.empty(len(mean)), np.empty_like(mean)
     # The best of many arms is known more sharply than any one of them.
     width = PANEL_WIDTH if arms <= 200 and k == 1 else PANEL_WIDTH / 3

@@ -60,7 +60,8 @@ def best_split(
         signal *= np.minimum(1, MOST_SIGNAL * arms / signal[rows, order[:, :2]].max(axis=1, keepdims=True))
     settled = 100 * np.sqrt(variance.max(axis=1, keepdims=True))  # a greater distance would only cost digits
 
-    states = np.array([part[rows, order] for part in (np.clip(mean, -settled, settled), variance, signal, reward)])
+    parts = np.clip(mean, -settled, settled), variance, signal, reward
+    states = np.array([part[rows, order] for part in parts], order="C")
     roots, shares = np.empty((2, runs, arms))
     fill_plans(states, float(floor), moves, Integral.empty(arms, k), np.zeros((6, arms)), roots)
     shares[rows, order] = roots**2 / np.square(roots).sum(axis=1, keepdims=True)

@@ -65,29 +65,52 @@ def calibrated(posterior: Posterior) -> Mixture:
     return shrink(posterior.sample_mean, posterior.precision)
 
 
+def expected_means(posterior: Posterior) -> Floats:
+    """`calibrated(posterior).expected`, at half the cost."""
+    if posterior.precision is None:
+        return posterior.beliefs.mean
+    fit = _fit(posterior.sample_mean, posterior.precision)
+    return posterior.sample_mean - np.einsum("sr,sra,sra->ra", fit.weight[..., 0], fit.pull, fit.residual)
+
+
 def shrink(means: Floats, precision: Floats) -> Mixture:
     """From independent estimates, runs x arms. An arm without data has a precision of 0."""
-    precision = np.where(precision.any(axis=1, keepdims=True), precision, 1.0)
+    weight, between, pull, residual, level_precision = _fit(means, precision)
+    shared = (precision * pull * pull).sum(axis=2, keepdims=True) / level_precision
+    return Mixture(
+        weight=weight,
+        mean=means - pull * residual,
+        apart=between * pull + np.square(pull - shared) / level_precision,
+        variance=between * pull + np.square(pull) / level_precision,
+    )
+
+
+class _SpreadFit(NamedTuple):
+    weight: Floats
+    between: Floats  # the variance of the arms' true means
+    pull: Floats  # how far each estimate moves to the common level
+    residual: Floats  # its distance from that level
+    level_precision: Floats
+
+
+def _fit(means: Floats, precision: Floats) -> _SpreadFit:
+    precision = precision + ~precision.any(axis=1, keepdims=True)
     all_precision = precision.sum(axis=1, keepdims=True)
-    centre = (precision * means).sum(axis=1, keepdims=True) / all_precision
-    gaps = np.where(precision > 0, means - centre, 0)
+    gaps = means - (precision * means).sum(axis=1, keepdims=True) / all_precision
     scale = np.sqrt(np.count_nonzero(precision, axis=1, keepdims=True) / all_precision)
-    spread, prior = _spreads(np.abs(gaps).max(axis=1, keepdims=True) / scale, means.shape[1])
+    spread, prior = _spreads(np.abs(gaps * (precision > 0)).max(axis=1, keepdims=True) / scale, means.shape[1])
 
     between = np.square(spread * scale)
-    pull = 1 / (1 + between * precision)  # towards the common level
-    weight = precision * pull
-    all_weight = weight.sum(axis=2, keepdims=True)
-    residual = gaps - (weight * gaps).sum(axis=2, keepdims=True) / all_weight
-    fit = ((np.log(pull) - weight * residual**2).sum(axis=2, keepdims=True) - np.log(all_weight)) / 2
+    pull = np.multiply(between.mT, precision.T, order="C").mT  # keeps the runs adjacent; see `History`
+    pull += 1
+    np.reciprocal(pull, out=pull)
+    level_precision = np.einsum("sra,ra->sr", pull, precision)[..., None]
+    residual = np.empty_like(pull)
+    np.subtract(gaps, np.einsum("sra,ra->sr", pull, precision * gaps)[..., None] / level_precision, out=residual)
+    misfit = np.einsum("sra,ra,sra,sra->sr", pull, precision, residual, residual)[..., None]
+    fit = (np.log(pull).sum(axis=2, keepdims=True) - misfit - np.log(level_precision)) / 2
     odds = prior * np.exp(fit - fit.max(axis=0))
-    shared = (weight * pull).sum(axis=2, keepdims=True) / all_weight
-    return Mixture(
-        weight=odds / odds.sum(axis=0),
-        mean=centre + gaps - pull * residual,
-        apart=between * pull + np.square(pull - shared) / all_weight,
-        variance=between * pull + np.square(pull) / all_weight,
-    )
+    return _SpreadFit(odds / odds.sum(axis=0), between, pull, residual, level_precision)
 
 
 def _spreads(reach: Floats, arms: int) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from neyman_cli.core.seeds import generator
 from neyman_cli.core.streams import child_key, run_keys, uniform
 from neyman_cli.policies.beliefs import History, tiebroken_mean, update
 from neyman_cli.policies.policy import Policy
-from neyman_cli.policies.ranking import calibrated
+from neyman_cli.policies.ranking import expected_means
 from neyman_cli.results.best_arm import LADDER
 from neyman_cli.simulation.best_arm.worlds import TIES, Batch, Drawn, World
 from neyman_cli.simulation.moments import Moments
@@ -86,7 +86,7 @@ class Experiments:
             posterior = update(problem.prior, history)
             beliefs = posterior.beliefs
             if index == len(sizes) - 1:  # the pick is that of `allocate` and `analyze`
-                beliefs = beliefs._replace(mean=calibrated(posterior).expected)
+                beliefs = beliefs._replace(mean=expected_means(posterior))
             regret[index], leader = _pick(tiebroken_mean(beliefs, ties), truth, problem.objective.k)
         cumulative = (history.units * (truth.max(axis=1, keepdims=True) - truth)).sum(axis=1)
         return Played(regret, self._confirmed(drawn, leader, regret[-1]), cumulative, shares)

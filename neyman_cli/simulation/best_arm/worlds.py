@@ -158,7 +158,7 @@ class Resampled:
 
         counts = batch.counts()
         mean, squares, cubes, fourths = sums = np.empty((4, *counts.shape))
-        fill_cells(child_key(batch.keys, [OUTCOMES]), batch.seen, counts, self.pools, sums)
+        fill_cells(child_key(batch.keys, [OUTCOMES]), np.ascontiguousarray(batch.seen), counts, self.pools, sums)
         mean = (batch.truth + self.spread * mean) * (counts > 0)
         return Drawn(counts, mean, squares * self.spread**2, cubes * self.spread**3, fourths * self.spread**4)
 
