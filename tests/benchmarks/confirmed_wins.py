@@ -1,7 +1,7 @@
-"""How often the best arm is picked and shown to beat the control: `python confirmed_wins.py [wins|false|commands] [RUNS]`.
+"""How often the best arm is picked and beats the control: `python confirmed_wins.py [wins|false|commands] [RUNS]`.
 
-`wins` sets the default beside equal shares and a fixed control share. `false` counts winners among equal arms, for users
-who run every batch and for those who stop when advised. `commands` repeats both through `allocate` and `analyze`.
+`wins` sets the default beside equal shares and a fixed control share. `false` counts winners among equal arms, for
+users who run every batch and for those who stop when advised. `commands` repeats both through `allocate` and `analyze`.
 """
 
 import sys
@@ -39,6 +39,7 @@ PATTERNS = {
     "One ahead by 2.2": lambda count: np.r_[np.zeros(count - 1), 2.2],
     "Graded up to 2.2": lambda count: np.r_[np.linspace(-0.5, 1.1, count - 1), 2.2],
     "Graded up to 4": lambda count: np.r_[np.linspace(0, 2.5, count - 1), 4],
+    "All close, up to 2.8": lambda count: np.r_[np.linspace(2, 2.6, count - 1), 2.8],
     "Two close, at 6": lambda count: np.r_[np.full(count - 2, 2), 5.3, 6],
 }
 
