@@ -48,7 +48,7 @@ def starts_with_any(chunk: pa.Array, marks: bytes) -> bool:
 
 
 def fingerprints(texts: pa.ChunkedArray) -> np.ndarray:
-    """Mix each cell's first, middle and last eight bytes into one number."""
+    """Mix each cell's first, middle and last eight bytes into one number. Short ids that count up give rising ones."""
     prints, start = np.empty(len(texts), np.uint64), 0
     for chunk in filter(len, texts.chunks):
         offsets, content = text_bytes(chunk)
@@ -63,15 +63,21 @@ def fingerprints(texts: pa.ChunkedArray) -> np.ndarray:
                 np.copyto(
                     part, (mixed ^ (mixed >> np.uint64(29))) + words[offsets[:-1] + skipped * longer], where=longer
                 )
+        part.byteswap(inplace=True)
         start += len(chunk)
     return prints
 
 
 def all_differ(prints: np.ndarray) -> bool:
     """Apart from blanks, whose print is 0. Sorts in place, which is many times faster than a hash table."""
+    if _rises(prints):
+        return True
     prints.sort()
-    prints = prints[np.searchsorted(prints, np.uint64(0), side="right") :]
-    return not any((prints[1:][part] == prints[:-1][part]).any() for part in blocks(len(prints) - 1, 2**18))
+    return _rises(prints[np.searchsorted(prints, np.uint64(0), side="right") :])
+
+
+def _rises(values: np.ndarray) -> bool:
+    return all((values[1:][part] > values[:-1][part]).all() for part in blocks(len(values) - 1, 2**16))
 
 
 def arrow_numbers(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:

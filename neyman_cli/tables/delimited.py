@@ -89,7 +89,7 @@ class DelimitedSheet(Sheet):
         attempts = [(as_text | typed, self.text.pieces(start))] if typed else []
         attempts.append((as_text, self.text.pieces(start)))
         if self.text.survey.quoted:  # an inch mark can mislead the cutting into pieces
-            attempts.append((as_text, (b"".join(self.text.blocks(start)) for _ in range(1))))
+            attempts.append((as_text, self.text.blocks(start, self.text.survey.size)))
         for types, pieces in attempts:
             parser = Parser(len(self.header), self.layout.separator, self.clues.mark or ".", types, keys)
             try:

@@ -58,6 +58,7 @@ class Source(NamedTuple):
 
 
 class Survey(NamedTuple):
+    size: int
     utf8: bool
     quoted: bool
     lines: int  # or a few more, where line ends are mixed
@@ -78,16 +79,16 @@ class Text:
         with self.open() as stream:
             return stream.read(size)
 
-    def blocks(self, start: int = 0) -> Iterator[bytes]:
+    def blocks(self, start: int, size: int) -> Iterator[bytes]:
         with self.open() as stream:
             stream.read(start)
-            yield from iter(lambda: stream.read(MAX_LINE_BYTES), b"")
+            yield from iter(lambda: stream.read(size), b"")
 
     def pieces(self, start: int) -> Iterator[bytes]:
         """Blocks that end with a line, and not between two quotation marks."""
         held: list[bytes | memoryview] = []
         quotes = 0
-        for block in self.blocks(start):
+        for block in self.blocks(start, 2 * MAX_LINE_BYTES):
             end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
             quotes += _count(block, b'"') if self.survey.quoted else 0
             if end and (quotes - block.count(b'"', end)) % 2 == 0:
@@ -106,7 +107,7 @@ class Text:
         """One pass in constant memory, which also holds the limits."""
         size, utf8, quoted, ends, tail = 0, True, False, 0, b""
         decoder = codecs.getincrementaldecoder("utf-8")()
-        for block in self.blocks():
+        for block in self.blocks(0, MAX_LINE_BYTES):
             size += len(block)
             check_size(self.name, size)
             found = _count_line_ends(block)
@@ -115,7 +116,7 @@ class Text:
             utf8 = utf8 and ((block.isascii() and tail.isascii()) or _decodes(decoder, block))
             quoted, ends, tail = quoted or b'"' in block, ends + found, (tail + block[-8192:])[-8192:]
         ends += not tail.endswith((b"\n", b"\r"))
-        return Survey(utf8 and _decodes(decoder, b"\n"), quoted, ends, tail)
+        return Survey(size, utf8 and _decodes(decoder, b"\n"), quoted, ends, tail)
 
 
 def read_text(source: Source, encoding: str | None) -> Text:
