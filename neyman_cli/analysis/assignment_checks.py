@@ -231,7 +231,7 @@ def _covariate_balance(trial: Trial, columns: Mapping[str, Floats | Labels]) -> 
 def _terms(column: Floats | Labels) -> Iterator[Floats]:
     """A number, or an indicator for each of the commonest labels; and one for being blank."""
     if isinstance(column, Labels):
-        blank, rows = column.codes < 0, np.bincount(column.codes + 1, minlength=1)[1:]
+        blank, rows = column.codes < 0, sum_by(column.codes + 1, len(column.names) + 1)[1:]
         yield from (1.0 * (column.codes == level) for level in largest(rows, 1 if len(rows) == 2 else LEVELS_TESTED))
     else:
         blank = np.isnan(column)

@@ -47,7 +47,7 @@ def analyze_table(table: Log | ArmSummary, options: AnalysisOptions) -> AnalyzeR
     level = judge(fits, asked.adjustment, alpha)
     if not METHODS[asked.adjustment].simultaneous:
         level = alpha / (len(table.arms) - 1)
-    drawn = _randomization_test(fits, options)
+    drawn = _randomization_test(table, fits, options)
     progress = _progress(trial, options) if options.sequential else None
     checks = assignment_checks(table, fits, options.split) + outcome_checks(fits)
     estimates = [row for fitted in fits for part in fitted.every for row in part.rows]
@@ -118,12 +118,12 @@ def _fit(asked: _Questions, options: AnalysisOptions, others: bool) -> list[Fitt
     ]
 
 
-def _randomization_test(fits: Sequence[Fitted], options: AnalysisOptions) -> list[str]:
-    if not options.permutations:
+def _randomization_test(table: Log | ArmSummary, fits: Sequence[Fitted], options: AnalysisOptions) -> list[str]:
+    if not options.permutations or isinstance(table, ArmSummary):
         return []
     from neyman_cli.analysis.redrawing import add_p_values
 
-    return add_p_values(fits, options.permutations, options.seed)
+    return add_p_values(fits, options.permutations, options.seed, table.unit)
 
 
 def _progress(trial: Trial, options: AnalysisOptions) -> float:

@@ -10,7 +10,7 @@ from neyman_cli.core.arrays import Floats
 
 DRAWS = 4096
 THRESHOLDS = np.array([0.0, 0.5, 1.0, 1.5, 2.0, 2.4, 2.8, 3.2, 3.7, 4.5, 6.0, 9.0])
-MAX_CORRELATED = 1000  # comparisons; the work grows with their square
+QUICK_CORRELATED, MAX_CORRELATED = 200, 1000  # comparisons; the work grows with their square
 
 
 class Family(NamedTuple):
@@ -73,10 +73,13 @@ def _separate_tests(correlation: Floats) -> Floats:
     forced, depth = np.repeat(np.arange(count), each), np.tile((np.arange(each) + 0.5) / each, count)
     values, vectors = np.linalg.eigh(correlation)
     root = (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T  # the one root that no sign or rotation changes
-    free = root @ np.random.default_rng(0).standard_normal((count, len(forced)))
-    slopes = correlation[:, forced]
+    free = root.astype(np.float32) @ np.random.default_rng(0).standard_normal((count, len(forced)), np.float32)
+    slopes = correlation.astype(np.float32)[:, forced]
     rest = free - slopes * free[forced, np.arange(len(forced))]
-    passing = (np.count_nonzero(abs(rest - slopes * ndtri(depth * ndtr(-z))) >= z, axis=0) for z in THRESHOLDS)
+    beyond = ndtri(depth * ndtr(-THRESHOLDS[:, None])).astype(np.float32)
+    passing = (
+        (abs(rest - slopes * value) >= z).sum(axis=0) for z, value in zip(THRESHOLDS.tolist(), beyond, strict=True)
+    )
     return np.array([count * np.mean(1 / np.maximum(passed, 1)) for passed in passing])
 
 

@@ -1,6 +1,7 @@
 """Randomization tests for the rows of an analysis: what each estimand tests, and the words for it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from neyman_cli.analysis.permutation import permutation_test
 from neyman_cli.core.arrays import Floats
 
 
-def add_p_values(fits: Sequence[Fitted], draws: int, seed: int) -> list[str]:
+def add_p_values(fits: Sequence[Fitted], draws: int, seed: int, ids: Any) -> list[str]:
     """Fill in `p_permutation` for every pair of arms, and return paragraphs on the method."""
     trial, pairs = fits[0].sample.trial, [(int(arm), int(control)) for arm, control in fits[0].pairs.contrasts.arms]
     alike: dict[tuple[str, ...], list[Fitted]] = {}
@@ -19,7 +20,9 @@ def add_p_values(fits: Sequence[Fitted], draws: int, seed: int) -> list[str]:
     notes = []
     for group in alike.values():
         outcomes = np.array([_tested(fitted.measure, trial.weights) for fitted in group])
-        found = permutation_test(trial.design, outcomes, pairs, draws, seed, group[0].measure.covariates, trial.weights)
+        found = permutation_test(
+            trial.design, outcomes, pairs, draws, seed, group[0].measure.covariates, trial.weights, ids
+        )
         notes += found.notes
         for fitted, p_values in zip(group, found.p, strict=True):
             for part in (fitted.primary[0], *fitted.compliers):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neyman_cli.analysis.estimates import Estimated, Fitted, fill
-from neyman_cli.analysis.multiplicity import MAX_CORRELATED, METHODS, Family
+from neyman_cli.analysis.multiplicity import MAX_CORRELATED, METHODS, QUICK_CORRELATED, Family
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.estimators.effects import correlation
@@ -28,7 +28,7 @@ def adjustment_for(contrasts: int, options: AnalysisOptions) -> str:
         obstacle = f"there are {contrasts:,} comparisons, and its limit is {MAX_CORRELATED:,}"
     if obstacle and options.adjust == "max-t":
         raise NeymanError(f"--adjust max-t cannot be used: {obstacle}. Use holm or bonferroni.")
-    return options.adjust or ("bonferroni" if obstacle else "max-t")
+    return options.adjust or ("bonferroni" if obstacle or contrasts > QUICK_CORRELATED else "max-t")
 
 
 def judge(fits: Sequence[Fitted], method: str, alpha: float) -> float:
@@ -81,15 +81,22 @@ def _believed_effects(table: Log | ArmSummary, fitted: Fitted, measured: list[in
     """`allocate`'s beliefs where it could read this outcome; else the same model, fitted to the estimates."""
     from neyman_cli.policies.ranking import rank_arms, shrink_effects
 
-    measure, effects = fitted.measure, fitted.primary[0].effects
-    if isinstance(table, ArmSummary):
-        ranking = rank_arms(table)
-    elif table.block or table.cluster or table.balance or table.weights is not None or measure.covariates:
-        ranking = None
-    else:
-        ranking = rank_arms(in_batches(table), measure.values) if measure.is_mean else None
+    effects, seen = fitted.primary[0].effects, _as_allocate_reads(table, fitted)
+    ranking = rank_arms(seen, fitted.measure.values if isinstance(seen, Log) else None) if seen else None
     if ranking is None:
         estimates, errors = np.full((2, len(table.arms) - 1), np.nan)
         estimates[measured], errors[measured] = effects.estimate[measured], effects.safe_error[measured]
         ranking = shrink_effects(estimates, errors, float(np.median(effects.control_error[measured])))
     return ranking.effect[1:]
+
+
+def _as_allocate_reads(table: Log | ArmSummary, fitted: Fitted) -> Log | ArmSummary | None:
+    sample, design = fitted.sample, fitted.sample.trial.design
+    if isinstance(table, ArmSummary):
+        return table
+    if design.block or design.cluster or sample.covariates or table.weights is not None or not fitted.measure.is_mean:
+        return None
+    if design.batch or design.adaptive:
+        return in_batches(table)
+    arm, n, sd = np.arange(len(table.arms)), sample.n.astype(int), np.nan_to_num(sample.sd)
+    return ArmSummary(arms=table.arms, arm=arm, n=n, mean=sample.means, sd=sd, binary=sample.binary)

@@ -38,7 +38,8 @@ def analyze(options: AnalyzeOptions) -> AnalyzeResult:
     if file and str(file) != "-" and Path(file.path, PLAN_FILE).exists():
         table, planned = _from_folder(Path(file.path), reading)
     else:
-        table, planned = _against_plan(read_experiment(options.data, Columns.of(reading)), options)
+        ids = bool(options.balance and options.permutations)  # a balanced draw is made again in their order
+        table, planned = _against_plan(read_experiment(options.data, Columns.of(reading), ids=ids), options)
     result = analyze_table(table, planned.replace(outcome=options.outcome))
     as_typed = ("planned_units", "outcome") if parts else ("planned_units",)
     result.options.update(source_options(options.data) | options.recorded(*as_typed))

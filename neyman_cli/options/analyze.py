@@ -66,8 +66,8 @@ class AnalysisOptions(groups.Splitting, groups.Level, groups.Direction, groups.S
 
 
 class AnalyzeOptions(  # type: ignore[misc]
-    groups.LogColumns,
     AnalysisOptions,
+    groups.LogColumns,
     groups.UnitColumn,
     groups.Adjusting,
     groups.Grouping,
@@ -87,6 +87,7 @@ class AnalyzeOptions(  # type: ignore[misc]
     """
 
     data: Data = argument(f"A log, an arm summary or a live experiment's folder. {groups.STANDARD_INPUT}", "LOG|DIR")
+    outcome: Sequence[str] = AnalysisOptions.outcome  # type: ignore[assignment]
     arm: Sequence[str] = column(  # type: ignore[assignment]
         "The arm that each unit got. Repeat it where each treatment has a column.", default=()
     )

@@ -94,6 +94,13 @@ def test_a_lucky_small_arm_does_not_lead():
     assert (winner.arm, winner.corrected_estimate) == ("sound", approx(believed["sound"] - believed["control"]))
 
 
+@pytest.mark.parametrize("batches", [1, 4])
+def test_a_log_is_ranked_as_allocate_ranks_it(four_arms, batches):
+    log = four_arms.assign(batch=four_arms.index * batches // 2000)
+    believed = allocate(log, batches_left=1, batch_size=100).to_frame()["mean"]
+    assert analyze(log).winners[0].corrected_estimate == approx(believed[2] - believed[0], rel=1e-3)
+
+
 def test_the_corrected_estimate_takes_out_most_of_the_luck():
     rng, arm = np.random.default_rng(0), np.arange(800) % 8
     frames = (pd.DataFrame({"arm": arm, "outcome": rng.normal(size=800), "x": rng.normal(size=800)}) for _ in range(25))
