@@ -9,9 +9,18 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from neyman_cli.core.arrays import Floats
-from neyman_cli.planning.assuming import Brief
-from neyman_cli.planning.power import Assumptions, detection
-from neyman_cli.planning.solving import MIN_ARM, SizedPlan, Split, UnreachableError, arm_sizes, equal_split, solve
+from neyman_cli.planning.assuming import DEFAULT_POWER, Brief
+from neyman_cli.planning.power import Assumptions, power_of
+from neyman_cli.planning.solving import (
+    MIN_ARM,
+    SizedPlan,
+    Split,
+    UnreachableError,
+    arm_sizes,
+    equal_split,
+    solve,
+    solve_by_formula,
+)
 from neyman_cli.results.plan import (
     FieldConditions,
     PilotTrust,
@@ -36,7 +45,7 @@ def answer(brief: Brief, options: dict[str, Any], notes: list[str]) -> PlanResul
     if brief.shares:
         splits["given"] = _fixed(brief.shares)
     plans = {name: solve(question, assumed, split) for name, split in splits.items()}
-    saving = _saving(brief, assumed, plans["neyman"])
+    saving = _saving(brief, assumed, plans)
     pays = saving >= WORTHWHILE_SAVING
     advised: SplitName = "given" if brief.shares else "neyman" if pays and brief.spreads_hold else "equal"
     chosen = plans[advised]
@@ -47,7 +56,7 @@ def answer(brief: Brief, options: dict[str, Any], notes: list[str]) -> PlanResul
         recommendation=SplitAdvice(advised, question.unknown, saving, pays, _opposite_effect(brief, splits[advised])),
         arms=_arm_rows(brief, chosen.effect),
         conditions=_conditions(brief, chosen),
-        pilot=_trust(brief, plans["neyman"]),
+        pilot=_trust(brief, plans),
         curve=_curves(assumed, plans, chosen.effect),
     )
 
@@ -101,18 +110,16 @@ def _plan_row(name: SplitName, plan: SizedPlan, brief: Brief) -> PlanRow:
     )
 
 
-def _saving(brief: Brief, assumed: Assumptions, plan: SizedPlan) -> float:
-    """The share of the equal split's cost that the plan's split saves, for the least precise comparison."""
-    sd = assumed.of_draws(plan.effect).sd
+def _saving(brief: Brief, assumed: Assumptions, plans: dict[SplitName, SizedPlan]) -> float:
+    """The share of the equal split's cost that the Neyman split saves, for the least precise comparison."""
+    sd = assumed.sd_of_draws(plans["neyman"].effect)
 
-    def cost_of_precision(shares: Sequence[float]) -> float:
-        parts = np.square(sd / sd.max()) / shares
-        level = brief.question.level(assumed, plan.effect, shares)
-        widening = detection(assumed, arm_sizes(sum(plan.draws), shares), plan.effect, level).widening
-        needed = widening * ndtri(level / 2) + ndtri(0.2)
-        return float((parts[0] + parts[1:].max()) * brief.question.price(shares) * needed**2)
+    def cost_of_power(plan: SizedPlan) -> float:
+        parts = np.square(sd / sd.max()) / plan.shares
+        needed = plan.widening * (ndtri(plan.level / 2) + ndtri(1 - DEFAULT_POWER))
+        return float((parts[0] + parts[1:].max()) * brief.question.price(plan.shares) * needed**2)
 
-    return 1 - cost_of_precision(plan.shares) / cost_of_precision(equal_split(assumed, plan.effect))
+    return 1 - cost_of_power(plans["neyman"]) / cost_of_power(plans["equal"])
 
 
 def _range(brief: Brief, plan: SizedPlan) -> dict[str, Any]:
@@ -120,7 +127,7 @@ def _range(brief: Brief, plan: SizedPlan) -> dict[str, Any]:
     name, plans, reached = brief.question.unknown, [plan], True
     for end in _ends_of_variance(brief, plan):
         try:
-            plans.append(solve(brief.question, end, _fixed(plan.shares)))
+            plans.append(solve_by_formula(brief.question, end, _fixed(plan.shares), plan.widening))
         except UnreachableError:
             reached = False
     ends = [sum(_units(brief.assumed, each.draws)) if name == "units" else getattr(each, name) for each in plans]
@@ -133,7 +140,7 @@ def _ends_of_variance(brief: Brief, plan: SizedPlan) -> list[Assumptions]:
     assert pilot is not None
     if pilot.binary and not (pilot.clustering or pilot.useful):
         return [replace(assumed, rate=rate) for rate in _wilson(pilot.arms[0])]
-    sd = assumed.of_draws(plan.effect).sd
+    sd = assumed.sd_of_draws(plan.effect)
     parts = np.square(sd / sd.max()) / plan.shares
     weakest = 1 + int(parts[1:].argmax())
     weights: dict[PilotArm, float] = {}  # a survey's one arm stands for both
@@ -148,7 +155,7 @@ def _ends_of_variance(brief: Brief, plan: SizedPlan) -> list[Assumptions]:
     return [_scaled(assumed, math.exp(-reach)), _scaled(assumed, math.exp(min(reach * stretch, 50)))]
 
 
-def _trust(brief: Brief, neyman: SizedPlan) -> PilotTrust | None:
+def _trust(brief: Brief, plans: dict[SplitName, SizedPlan]) -> PilotTrust | None:
     assumed, pilot = brief.assumed, brief.pilot
     if not pilot:
         return None
@@ -160,14 +167,14 @@ def _trust(brief: Brief, neyman: SizedPlan) -> PilotTrust | None:
         errors = [_log_sd_error(arm.n, kurtosis) for arm in pilot.arms]
         reach = _critical(pilot.arms) * math.hypot(errors[0], max(errors[1:])) * (np.arange(assumed.arms) > 0)
         ends += [_scaled(assumed, np.exp(-reach)), _scaled(assumed, np.exp(reach))]
-    treated = [1 - brief.question.neyman_split(end, neyman.effect)[0] for end in ends]
-    least_saving = min(_saving(brief, end, neyman) for end in ends)
+    treated = [1 - brief.question.neyman_split(end, plans["neyman"].effect)[0] for end in ends]
+    least_saving = min(_saving(brief, end, plans) for end in ends)
     size = sum(arm.n for arm in pilot.arms)
     return PilotTrust(CONFIDENCE, min(treated), max(treated), least_saving, pilot.missing, size, bool(pilot.clustering))
 
 
 def _scaled(assumed: Assumptions, factor: float | Floats) -> Assumptions:
-    return replace(assumed, shapes=assumed.shapes._replace(sd=assumed.shapes.sd * factor))
+    return replace(assumed, sd=assumed.sd * factor)
 
 
 def _critical(arms: Sequence[PilotArm]) -> float:
@@ -186,7 +193,7 @@ def _wilson(arm: PilotArm) -> tuple[float, float]:
 
 
 def _arm_rows(brief: Brief, effect: float) -> list[PlannedArm]:
-    sds, rates = brief.assumed.of_units(effect).sd.tolist(), brief.assumed.rates(effect)
+    sds, rates = brief.assumed.sd_of_units(effect).tolist(), brief.assumed.rates(effect)
     rows = list(map(PlannedArm, brief.names, sds, [None] * len(sds) if rates is None else rates.tolist()))
     for row, seen in zip(rows, brief.sources, strict=False):
         row.pilot_n, row.pilot_mean, row.pilot_sd = seen.n, seen.mean, seen.sd
@@ -211,6 +218,6 @@ def _curves(assumed: Assumptions, plans: dict[SplitName, SizedPlan], effect: flo
     grid = sorted(totals | {arms * max(step, MIN_ARM) for step in steps})
 
     def powers(plan: SizedPlan) -> list[float]:
-        return [detection(assumed, arm_sizes(total, plan.shares), effect, plan.level).power for total in grid]
+        return [power_of(assumed, arm_sizes(n, plan.shares), effect, plan.level, plan.widening) for n in grid]
 
     return [PowerCurve(name, effect, _units(assumed, grid), powers(plan)) for name, plan in plans.items()]

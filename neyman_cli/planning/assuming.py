@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, check_choice, check_range, listing
 from neyman_cli.options.plan import MAX_ARMS, MAX_UNITS, PlanOptions
-from neyman_cli.planning.power import Assumptions, Shapes
+from neyman_cli.planning.power import Assumptions
+from neyman_cli.planning.rehearsal import shape_of
 from neyman_cli.planning.solving import MIN_ARM, Question
 from neyman_cli.simulation.pilots import Clustering, Pilot, PilotArm, spreads_differ
 
@@ -131,29 +133,35 @@ def _assumptions(
     options: PlanOptions, pilot: Pilot | None, sources: Sequence[PilotArm], arms: int, alike: bool
 ) -> Assumptions:
     rate = options.rate[0] if options.rate else None
-    shapes = Shapes(np.array(_for_each_arm(options.sd or [1.0], arms)), np.zeros(arms), np.full(arms, 3.0))
+    sd = np.array(_for_each_arm(options.sd or [1.0], arms))
     if pilot:
-        shapes = _pilot_shapes(pilot, sources, alike)
+        sd = _pilot_sds(pilot, sources, alike)
         if pilot.binary:
             control = sources[0]
             edge = 0.5 / (control.n + 1)  # a pilot with no events does not show that there are none
             rate = control.mean if control.sd else min(max(control.mean, edge), 1 - edge)
-    shapes = shapes._replace(sd=shapes.sd * math.sqrt(1 - (options.r2 or 0.0)))
-    clustering = _clustering(options, pilot.clustering if pilot else None)
-    return Assumptions(shapes, rate, clustering, options.take_up, options.attrition, pilot.terms if pilot else 0.0)
+    shapes = (
+        {arm.arm: shape_of(*pilot.samples[arm.arm]) for arm in pilot.arms if arm.arm in pilot.samples} if pilot else {}
+    )
+    return Assumptions(
+        sd=sd * math.sqrt(1 - (options.r2 or 0.0)),
+        shapes=[shapes.get(arm.arm) for arm in sources] or [None] * arms,
+        rate=rate,
+        clustering=_clustering(options, pilot.clustering if pilot else None),
+        take_up=options.take_up,
+        attrition=options.attrition,
+        terms=pilot.terms if pilot else 0.0,
+    )
 
 
-def _pilot_shapes(pilot: Pilot, sources: Sequence[PilotArm], alike: bool) -> Shapes:
-    n, sd, spread, skewness, kurtosis = np.array([(arm.n, *arm[3:]) for arm in sources]).T
+def _pilot_sds(pilot: Pilot, sources: Sequence[PilotArm], alike: bool) -> Floats:
+    n, sd, spread = np.array([(arm.n, arm.sd, arm.spread) for arm in sources]).T
     largest = spread.max()
     spread = np.where(spread > 0, spread, 0.0 if pilot.binary else largest) / largest
-    pooled = math.sqrt(np.average(spread**2, weights=n))
-    unit_sd = largest / math.sqrt(pilot.clustering.variance() if pilot.clustering else 1.0)
-    if pilot.binary:
-        spread = np.full(len(n), pooled / math.sqrt(np.average(sd**2, weights=n)))
-    elif alike:
-        spread, skewness, kurtosis = (np.full(len(n), each) for each in (pooled, skewness.mean(), kurtosis.max()))
-    return Shapes(unit_sd * spread, skewness, kurtosis)
+    if pilot.binary or alike:
+        rate_sd = math.sqrt(np.average(sd**2, weights=n)) if pilot.binary else 1.0
+        spread = np.full(len(n), math.sqrt(np.average(spread**2, weights=n)) / rate_sd)
+    return spread * largest / math.sqrt(pilot.clustering.variance() if pilot.clustering else 1.0)
 
 
 def _clustering(options: PlanOptions, seen: Clustering | None) -> Clustering | None:

@@ -1,4 +1,4 @@
-"""What a plan assumes, and the power that follows for the test that `analyze` runs."""
+"""What a plan assumes, and the power of Welch's test that follows."""
 
 import math
 from collections.abc import Sequence
@@ -6,32 +6,28 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ncfdtr, ndtr, stdtrit
+from scipy.special import ncfdtr, stdtrit
 
 from neyman_cli.core.arrays import Floats
-from neyman_cli.inference.guard import planned
-from neyman_cli.inference.intervals import interval
 from neyman_cli.simulation.pilots import Clustering
 
-# Below this the default interval costs under a point of power, and plans keep to the figure that users can check.
-NEGLIGIBLE_WIDENING = 1.01
 CERTAIN = 1e4  # standard errors; the noncentral distribution is slow and unreliable beyond
-LEAST_VARIANCE = 1e-15  # of a rate of exactly 0 or 1
+LEAST_RATE = 1e-15  # a rate of exactly 0 or 1 has no spread
 
 
-class Shapes(NamedTuple):
-    """Of the outcome of one unit or cluster, for each arm."""
+class Shape(NamedTuple):
+    """A distribution with mean 0 and variance 1."""
 
-    sd: Floats
-    skewness: Floats
-    kurtosis: Floats
+    values: Floats
+    chances: Floats
 
 
 @dataclass(frozen=True)
 class Assumptions:
     """The control comes first. A draw is what gets an arm: a unit, or else a whole cluster."""
 
-    shapes: Shapes  # of units; with a `rate`, each sd is a multiple of the one that the arm's rate implies
+    sd: Floats  # of units; with a `rate`, a multiple of the sd that the arm's rate implies
+    shapes: Sequence[Shape | None]  # of draws; None is normal
     rate: float | None = None  # the control's, for outcomes of 0 or 1
     clustering: Clustering | None = None
     take_up: float = 1.0
@@ -40,7 +36,7 @@ class Assumptions:
 
     @property
     def arms(self) -> int:
-        return len(self.shapes.sd)
+        return len(self.sd)
 
     @property
     def draw_size(self) -> float:
@@ -51,66 +47,57 @@ class Assumptions:
         return math.inf if self.rate is None else 1 - self.rate if direction > 0 else self.rate
 
     def rates(self, effect: float) -> Floats | None:
-        return None if self.rate is None else self.rate + self.take_up * effect * (np.arange(self.arms) > 0)
+        if self.rate is None:
+            return None
+        return np.clip(self.rate + self.take_up * effect * (np.arange(self.arms) > 0), LEAST_RATE, 1 - LEAST_RATE)
 
-    def of_units(self, effect: float) -> Shapes:
-        sd, skewness, kurtosis = self.shapes
-        if (rates := self.rates(effect)) is None:
-            # Those who take the treatment and those who do not lie apart, which spreads the treated arms.
-            apart = math.sqrt(self.take_up * (1 - self.take_up)) * effect * (np.arange(self.arms) > 0)
-            return Shapes(np.hypot(sd, apart), skewness, kurtosis)
-        variance = np.maximum(rates * (1 - rates), LEAST_VARIANCE)
-        return Shapes(sd * np.sqrt(variance), (1 - 2 * rates) / np.sqrt(variance), 1 / variance - 3)
+    def sd_of_units(self, effect: float) -> Floats:
+        if (rates := self.rates(effect)) is not None:
+            return self.sd * np.sqrt(rates * (1 - rates))
+        # Those who take the treatment and those who do not lie apart, which spreads the treated arms.
+        return np.hypot(self.sd, math.sqrt(self.take_up * (1 - self.take_up)) * effect * (np.arange(self.arms) > 0))
 
-    def of_draws(self, effect: float) -> Shapes:
-        units = self.of_units(effect)
-        if not self.clustering:
-            return units
-        sd = units.sd * math.sqrt(self.clustering.variance(1 - self.attrition))
-        if self.rate is None:  # a pilot's skewness and kurtosis are its clusters' already
-            return units._replace(sd=sd)
-        return Shapes(sd, units.skewness / math.sqrt(self.draw_size), 3 + (units.kurtosis - 3) / self.draw_size)
+    def sd_of_draws(self, effect: float) -> Floats:
+        factor = math.sqrt(self.clustering.variance(1 - self.attrition)) if self.clustering else 1.0
+        return factor * self.sd_of_units(effect)
 
-
-class Detection(NamedTuple):
-    """Of the comparison with the control that is hardest to detect."""
-
-    power: float
-    widening: float  # how much further than Welch's the default interval reaches towards zero; 1 if it hardly does
+    def shape(self, arm: int, effect: float) -> Shape | None:
+        rates = self.rates(effect)
+        if rates is None or self.clustering:
+            return self.shapes[arm]
+        rate = float(rates[arm])
+        return Shape(np.array([-rate, 1 - rate]) / math.sqrt(rate * (1 - rate)), np.array([1 - rate, rate]))
 
 
-def detection(assumed: Assumptions, draws: Sequence[int], effect: float, alpha: float) -> Detection:
-    """Welch's test by the noncentral distribution, corrected for skew and for the interval's guard."""
-    shapes = assumed.of_draws(effect)
-    pairs = np.column_stack([np.zeros(assumed.arms - 1, np.intp), np.arange(1, assumed.arms)])
-    kept = np.array(draws, float) * (1 if assumed.clustering else 1 - assumed.attrition)
-    free = max(1 - assumed.terms / kept.sum(), 1e-9)
-    scale = shapes.sd.max()
-    n, variance = np.maximum(kept, 1.5)[pairs], (np.square(shapes.sd / scale) / free)[pairs]
-    skewness, kurtosis = shapes.skewness[pairs], shapes.kurtosis[pairs]
+class Comparisons(NamedTuple):
+    """Of each later arm with the control."""
 
-    parts = variance / n
-    error = np.sqrt(parts.sum(axis=1))
-    weights = parts / error[:, None] ** 2
-    # Large clusters carry more than their share of the variance, which leaves fewer degrees of freedom to measure it.
-    unequal = 1 + assumed.clustering.cv**2 if assumed.clustering else 1.0
-    df = np.maximum(free / unequal / (weights**2 / (n - 1)).sum(axis=1), 1.0)
-    guarded = interval(planned(n, variance, skewness, kurtosis), alpha)
-    reach = (-guarded.low if effect > 0 else guarded.high).ravel()
-    widening = reach / error / -stdtrit(1 / (weights**2 / (n - 1)).sum(axis=1), alpha / 2)
-    widening = np.where(widening > NEGLIGIBLE_WIDENING, widening, 1.0)
+    n: Floats  # the draws that give an outcome, for every arm
+    error: Floats
+    df: Floats
 
-    shift = np.minimum(abs(effect) * assumed.take_up / scale / error, CERTAIN)
-    critical = -stdtrit(df, alpha / 2) * widening
+
+def comparisons(assumed: Assumptions, draws: Sequence[int], effect: float) -> Comparisons:
+    sd, clustering = assumed.sd_of_draws(effect), assumed.clustering
+    n = np.maximum(np.array(draws, float) * (1 if clustering else 1 - assumed.attrition), 1.5)
+    free = max(1 - assumed.terms / n.sum(), 1e-9)
+    parts = np.square(sd / sd.max()) / n / free
+    variance, unreliable = parts[0] + parts[1:], parts**2 / (n - 1) * (_unevenness(clustering) if clustering else 1.0)
+    return Comparisons(
+        n, sd.max() * np.sqrt(variance), np.maximum(free * variance**2 / (unreliable[0] + unreliable[1:]), 1)
+    )
+
+
+def power_of(assumed: Assumptions, draws: Sequence[int], effect: float, alpha: float, widening: float) -> float:
+    """Of the comparison that is hardest to detect, by the noncentral distribution."""
+    _, error, df = comparisons(assumed, draws, effect)
+    shift, critical = np.minimum(abs(effect) * assumed.take_up / widening / error, CERTAIN), -stdtrit(df, alpha / 2)
     missed = ncfdtr(1.0, df, shift**2, critical**2)
-    powers = np.where(np.isnan(missed), shift > critical, 1 - missed)  # NaN is an underflow in a far tail
-    skew = math.copysign(1, effect) * ((weights**1.5 * skewness / np.sqrt(n)) @ [-1, 1])
-    powers = np.clip(powers + _gain_from_skew(shift, critical, skew), 0.0, 1.0)
-    weakest = powers.argmin()
-    return Detection(float(powers[weakest]), float(widening[weakest]))
+    return float(np.where(np.isnan(missed), shift > critical, 1 - missed).min())  # NaN is an underflow in a far tail
 
 
-def _gain_from_skew(shift: Floats, critical: Floats, skew: Floats) -> Floats:
-    """Under a skew towards the effect, a low estimate comes with a small standard error, which steadies the test."""
-    steadiness = np.exp(np.clip(critical * skew, -1, 1) / 2)
-    return ndtr((shift - critical) * steadiness) - ndtr(shift - critical)
+def _unevenness(clustering: Clustering) -> float:
+    """Large clusters carry most of the variance, which divides the degrees of freedom by this, for gamma sizes."""
+    second, third, fourth = np.cumprod(1 + clustering.cv**2 * np.arange(1, 4))
+    between, within = clustering.icc, (1 - clustering.icc) / clustering.size
+    return float((between**2 * fourth + 2 * between * within * third + within**2 * second) / clustering.variance() ** 2)

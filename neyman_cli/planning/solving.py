@@ -11,10 +11,12 @@ import numpy as np
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.arithmetic import neyman_shares
 from neyman_cli.options.plan import MAX_UNITS
-from neyman_cli.planning.power import Assumptions, detection
+from neyman_cli.planning.power import Assumptions, power_of
+from neyman_cli.planning.rehearsal import widening
 from neyman_cli.results.plan import Unknown
 
 MIN_ARM = 2
+CORRECTIONS = 3
 LEAST_SHARE = 0.02  # with two arms; `analyze` warns of smaller probabilities
 
 Split = Callable[[Assumptions, float], Sequence[float]]  # the arms' shares, given the effect
@@ -46,7 +48,7 @@ class Question:
 
     def neyman_split(self, assumed: Assumptions, effect: float) -> list[float]:
         """The split that buys precision most cheaply: shares follow spread over the square root of cost."""
-        shares = np.array(neyman_shares(assumed.of_draws(effect).sd.tolist(), self.costs))
+        shares = np.array(neyman_shares(assumed.sd_of_draws(effect).tolist(), self.costs))
         least = 2 * LEAST_SHARE / len(shares)
         spare = np.maximum(shares - least, 0.0)
         return (least + spare / spare.sum() * (1 - 2 * LEAST_SHARE)).tolist()
@@ -55,7 +57,7 @@ class Question:
         """Of each comparison with the control."""
         if len(shares) == 2 or not self.adjusted:
             return self.alpha
-        sd = assumed.of_draws(effect).sd
+        sd = assumed.sd_of_draws(effect)
         parts = np.square(sd / sd.max()) / shares
         return _dunnett_level(tuple(np.sqrt(parts[0] / (parts[0] + parts[1:])).round(2).tolist()), self.alpha)
 
@@ -74,17 +76,30 @@ def equal_split(assumed: Assumptions, effect: float) -> list[float]:
 
 
 def solve(question: Question, assumed: Assumptions, split: Split) -> SizedPlan:
+    """The correction to the formula depends a little on the answer, so the two are found in turn."""
+    plan = solve_by_formula(question, assumed, split, 1.0)
+    for _ in range(CORRECTIONS):
+        found = widening(assumed, plan.draws, plan.effect, plan.level, plan.power)
+        if math.isclose(found, plan.widening, rel_tol=0.01):
+            break
+        plan = solve_by_formula(
+            question, assumed, split, found if plan.widening == 1 else (2 * found + plan.widening) / 3
+        )
+    return plan
+
+
+def solve_by_formula(question: Question, assumed: Assumptions, split: Split, widened: float) -> SizedPlan:
     def plan_for(effect: float, total: int | None = None) -> SizedPlan:
         shares = split(assumed, effect)
         draws = arm_sizes(total, shares) if total else _sizes_allowed(question, shares)
         level = question.level(assumed, effect, shares)
-        return SizedPlan(shares, draws, effect, *detection(assumed, draws, effect, level), level)
+        return SizedPlan(shares, draws, effect, power_of(assumed, draws, effect, level, widened), widened, level)
 
     effect, power = question.effect, question.power
     if effect is not None and power is not None:
         return _fewest_draws(lambda total: plan_for(effect, total), power, assumed)
     if power is not None:
-        largest = min(assumed.room(question.direction), 1e4 * assumed.of_units(0.0).sd.max() / assumed.take_up)
+        largest = min(assumed.room(question.direction), 1e4 * assumed.sd_of_units(0.0).max() / assumed.take_up)
         return _smallest_effect(lambda size: plan_for(question.direction * size), power, largest)
     assert effect is not None
     return plan_for(effect)

@@ -30,7 +30,6 @@ class PilotArm(NamedTuple):
     mean: float
     sd: float  # of a unit's outcome
     spread: float  # of a unit's or a cluster's, less what blocks and covariates predict
-    skewness: float = 0.0
     kurtosis: float = 3.0
 
 
@@ -48,6 +47,9 @@ class Clustering(NamedTuple):
 class Pilot:
     arms: Sequence[PilotArm]
     binary: bool
+    samples: Mapping[str, tuple[Floats, Floats]] = field(
+        default_factory=dict
+    )  # by arm: values of one shape, and weights
     missing: float = 0.0  # the share of units without an outcome
     clustering: Clustering | None = None
     useful: frozenset[str] = frozenset()  # "block" and "covariates", where they predict the outcome beyond chance
@@ -115,7 +117,7 @@ def read_pilot(table: Log | ArmSummary | PotentialOutcomes) -> Pilot:
     if isinstance(table, ArmSummary):
         pooled = (table.pooled(arm) for arm in range(len(table.arms)))
         arms = [PilotArm(name, n, mean, sd, sd) for name, (n, mean, sd) in zip(table.arms, pooled, strict=True)]
-        return Pilot([_with_shape_of_rate(arm) for arm in arms] if table.binary else arms, table.binary)
+        return Pilot([_with_tails_of_rate(arm) for arm in arms] if table.binary else arms, table.binary)
     if isinstance(table, Log):
         return _summarise(Observed.of(table), float(np.isnan(table.outcome).mean()))
     return _summarise(_one_arm_each(table), 0.0) if _is_structured(table) else _of_every_outcome(table)
@@ -163,11 +165,11 @@ def covariate_basis(covariates: Mapping[str, Floats | Labels], block: Ints | Non
     return whitening(matrix @ matrix.T / rows).T / math.sqrt(rows) @ matrix
 
 
-def _with_shape_of_rate(arm: PilotArm) -> PilotArm:
+def _with_tails_of_rate(arm: PilotArm) -> PilotArm:
     variance = arm.mean * (1 - arm.mean)
     if not variance > 0:
         return arm
-    return arm._replace(skewness=(1 - 2 * arm.mean) / math.sqrt(variance), kurtosis=max(1 / variance - 3, 3.0))
+    return arm._replace(kurtosis=max(1 / variance - 3, 3.0))
 
 
 def _groups(table: Log | PotentialOutcomes) -> list[Ints | None]:
@@ -181,8 +183,8 @@ def _is_structured(table: PotentialOutcomes) -> bool:
 
 def _of_every_outcome(table: PotentialOutcomes) -> Pilot:
     weights = np.ones(table.values.shape[1])
-    arms = [_pilot_arm(arm, values, weights) for arm, values in zip(table.arms, table.values, strict=True)]
-    return Pilot(arms, is_binary(table.values))
+    samples = {arm: (values, weights) for arm, values in zip(table.arms, table.values, strict=True)}
+    return Pilot([_pilot_arm(arm, *sample) for arm, sample in samples.items()], is_binary(table.values), samples)
 
 
 def _one_arm_each(table: PotentialOutcomes) -> Observed:
@@ -197,13 +199,12 @@ def _one_arm_each(table: PotentialOutcomes) -> Observed:
 
 
 def _summarise(seen: Observed, missing: float) -> Pilot:
-    members = rows_by(seen.arm, len(seen.arms))
-    arms = [
-        _pilot_arm(name, seen.outcome[rows], seen.weight[rows]) for name, rows in zip(seen.arms, members, strict=True)
-    ]
+    members = zip(seen.arms, rows_by(seen.arm, len(seen.arms)), strict=True)
+    samples = {name: (seen.outcome[rows], seen.weight[rows]) for name, rows in members}
+    arms = [_pilot_arm(name, *sample) for name, sample in samples.items()]
     binary, scale = is_binary(seen.outcome), max(arm.sd for arm in arms)
     if not scale or min(arm.n for arm in arms) < 2 or (seen.block is seen.cluster is None and not seen.covariates):
-        return Pilot(arms, binary, missing)
+        return Pilot(arms, binary, samples, missing)
 
     centred = (seen.outcome - np.array([arm.mean for arm in arms])[seen.arm]) / scale
     plain = best = _residuals(centred, seen._replace(block=None, covariates={}))
@@ -219,10 +220,16 @@ def _summarise(seen: Observed, missing: float) -> Pilot:
             notes.append(f"The {what} predict the outcome no better than chance would, so no saving is counted on.")
 
     values, before = _scaled_up(best), _scaled_up(plain)
-    arms = _with_spreads(arms, seen, scale * values)
-    clustering = None if seen.cluster is None else _clustering(seen.cluster, float(np.nanvar(values)), best)
+    shared = 1 if seen.clusters_are_whole else len(arms)
+    left = [_pilot_arm(name, *sample) for name, sample in _by_arm(seen, scale * values).items()]
+    arms = [new._replace(n=new.n / shared, mean=old.mean, sd=old.sd) for old, new in zip(arms, left, strict=True)]
+    clustering = None
+    if seen.cluster is not None:
+        clustering, sizes = _clustering(seen.cluster, float(np.nanvar(values)), best), np.bincount(seen.cluster)
+    # A plan allows for the clusters' sizes by formula, so the shapes leave them out.
+    samples = _by_arm(seen, values / np.sqrt(sizes * (1 + clustering.icc * (sizes - 1))) if clustering else values)
     explained = 1 - float(np.nanmean(values**2) / np.mean(before**2)) if useful else 0.0
-    return Pilot(arms, binary, missing, clustering, frozenset(useful), explained, terms, notes)
+    return Pilot(arms, binary, samples, missing, clustering, frozenset(useful), explained, terms, notes)
 
 
 def _residuals(centred: Floats, seen: Observed) -> _Residuals:
@@ -260,18 +267,14 @@ def _scaled_up(residuals: _Residuals) -> Floats:
     return residuals.values / np.sqrt(np.where(free > FITTED_EXACTLY, free, np.nan))
 
 
-def _with_spreads(arms: list[PilotArm], seen: Observed, residuals: Floats) -> list[PilotArm]:
-    """Where clusters hold several arms, all arms share the clusters' spread."""
+def _by_arm(seen: Observed, residuals: Floats) -> dict[str, tuple[Floats, Floats]]:
+    """With their weights. Where clusters hold several arms, every arm gets all of them."""
     arm, weight = seen.arm, seen.weight
     if seen.cluster is not None:
         arm, weight = (one_for_each(seen.cluster, len(residuals), each) for each in (arm, weight))
-    kept, whole = ~np.isnan(residuals), seen.clusters_are_whole
-    changed = []
-    for index, own in enumerate(arms):
-        rows = kept & (arm == index) if whole else kept
-        left = _pilot_arm(own.arm, residuals[rows], weight[rows])
-        changed.append(left._replace(n=left.n if whole else left.n / len(arms), mean=own.mean, sd=own.sd))
-    return changed
+    kept, mixed = ~np.isnan(residuals), not seen.clusters_are_whole
+    rows = (kept & ((arm == index) | mixed) for index in range(len(seen.arms)))
+    return {name: (residuals[own], weight[own]) for name, own in zip(seen.arms, rows, strict=True)}
 
 
 def _clustering(cluster: Ints, variance: float, residuals: _Residuals) -> Clustering:
@@ -291,9 +294,8 @@ def _pilot_arm(arm: str, values: Floats, weights: Floats) -> PilotArm:
     centre, scale = float(shares @ offsets), float(np.abs(offsets).max())
     if not scale or n < 2:
         return PilotArm(arm, n, float(values[0]), 0.0, 0.0)
-    deviations = (offsets - centre) / scale
-    variance, third = float(shares @ np.square(deviations)), float(shares @ (np.square(deviations) * deviations))
+    variance = float(shares @ np.square((offsets - centre) / scale))
     # Around the median, as the mean follows the large outcomes and hides how heavy a small sample's tail is.
     fourth = float(shares @ np.square(np.square((offsets - np.median(offsets)) / scale)))
     sd = scale * math.sqrt(variance * n / (n - 1))
-    return PilotArm(arm, n, float(values[0]) + centre, sd, sd, third / variance**1.5, max(fourth / variance**2, 3.0))
+    return PilotArm(arm, n, float(values[0]) + centre, sd, sd, max(fourth / variance**2, 3.0))

@@ -195,8 +195,8 @@ def _plans(result: PlanResult) -> Table:
     caption = (
         f"The power is the chance that a two-sided test at the {100 * result.asked.alpha:g}% level finds the effect."
     )
-    if any(plan.guard_widening > 1 for plan in plans):
-        caption += " It allows for the wider interval that a small or skewed arm gets in the analysis."
+    if any(plan.guard_widening != 1 for plan in plans):
+        caption += " With small or skewed arms like these, a simulation of that test has corrected the formula."
     return _table("Plans", columns, caption)
 
 
