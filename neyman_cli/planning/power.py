@@ -12,6 +12,7 @@ from neyman_cli.core.arrays import Floats
 from neyman_cli.simulation.pilots import Clustering
 
 CERTAIN = 1e4  # standard errors; the noncentral distribution is slow and unreliable beyond
+UNEVEN_GUARD = 0.5  # what the guard adds to the variance of few and unequal clusters; set by simulation
 LEAST_RATE = 1e-15  # a rate of exactly 0 or 1 has no spread
 
 
@@ -81,11 +82,11 @@ def comparisons(assumed: Assumptions, draws: Sequence[int], effect: float) -> Co
     sd, clustering = assumed.sd_of_draws(effect), assumed.clustering
     n = np.maximum(np.array(draws, float) * (1 if clustering else 1 - assumed.attrition), 1.5)
     free = max(1 - assumed.terms / n.sum(), 1e-9)
-    parts = np.square(sd / sd.max()) / n / free
-    variance, unreliable = parts[0] + parts[1:], parts**2 / (n - 1) * (_unevenness(clustering) if clustering else 1.0)
-    return Comparisons(
-        n, sd.max() * np.sqrt(variance), np.maximum(free * variance**2 / (unreliable[0] + unreliable[1:]), 1)
-    )
+    uneven = _unevenness(clustering) if clustering else 1.0
+    parts = np.square(sd / sd.max()) / n / free * (1 + UNEVEN_GUARD * (uneven - 1) / n)
+    variance, unreliable = parts[0] + parts[1:], uneven * parts**2 / (n - 1)
+    df = free * variance**2 / (unreliable[0] + unreliable[1:])
+    return Comparisons(n, sd.max() * np.sqrt(variance), np.maximum(df, 1.0))
 
 
 def power_of(assumed: Assumptions, draws: Sequence[int], effect: float, alpha: float, widening: float) -> float:

@@ -15,6 +15,7 @@ from neyman_cli.core.errors import NeymanError
 from neyman_cli.inference.regressors import regressors_of, whitening
 from neyman_cli.model.data import ArmSummary, Labels, Log, PotentialOutcomes
 from neyman_cli.model.groups import one_for_each, rows_by
+from neyman_cli.model.randomization import Randomization
 
 WORTHWHILE_SAVING = 0.05  # of the units
 LEVEL = 0.05  # of the tests
@@ -47,9 +48,7 @@ class Clustering(NamedTuple):
 class Pilot:
     arms: Sequence[PilotArm]
     binary: bool
-    samples: Mapping[str, tuple[Floats, Floats]] = field(
-        default_factory=dict
-    )  # by arm: values of one shape, and weights
+    samples: Mapping[str, tuple[Floats, Floats]] = field(default_factory=dict)  # by arm: values, and their weights
     missing: float = 0.0  # the share of units without an outcome
     clustering: Clustering | None = None
     useful: frozenset[str] = frozenset()  # "block" and "covariates", where they predict the outcome beyond chance
@@ -79,9 +78,11 @@ class Observed(NamedTuple):
 
     @property
     def clusters_are_whole(self) -> bool:
-        """Whether no cluster holds several arms."""
-        codes = self.cluster
-        return codes is None or bool((one_for_each(codes, len(codes), self.arm)[codes] == self.arm).all())
+        """Whether the arms were drawn by cluster, a few stray rows aside."""
+        if self.cluster is None:
+            return True
+        cluster = Labels(self.cluster, ("",) * (int(self.cluster.max(initial=0)) + 1))
+        return Randomization(arms=self.arms, rows=len(self.arm), arm=self.arm, cluster=cluster).whole_clusters
 
 
 class _Residuals(NamedTuple):

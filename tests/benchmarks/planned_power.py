@@ -51,7 +51,9 @@ def simulated_power(result, row, runs, rng, *, noise=normal, sd=(1,), rate=None,
         shape = together, len(arm)
         x, takes = rng.normal(size=(len(arm), 3)), (arm > 0) & (rng.random(shape) < conditions["take_up"])
         left = shared + np.sqrt(1 - field.get("icc", 0.0)) * noise(rng, shape)
-        outcome = np.where(arm, sd[-1], sd[0]) * (np.sqrt(r2) * x[:, 0] + np.sqrt(1 - r2) * left) + row["effect"] * takes
+        outcome = (
+            np.where(arm, sd[-1], sd[0]) * (np.sqrt(r2) * x[:, 0] + np.sqrt(1 - r2) * left) + row["effect"] * takes
+        )
         if rate:
             outcome = 1.0 * (rng.random(shape) < rate + row["effect"] * takes)
         labels = Labels(cluster, tuple(map(str, range(cluster.max() + 1)))) if row["clusters"] else None
@@ -63,8 +65,10 @@ def simulated_power(result, row, runs, rng, *, noise=normal, sd=(1,), rate=None,
 
 
 def pilot_of(noise, ratio=1):
+    """With exactly the population's spreads, since `ranges` studies what a pilot's noise does."""
     rng, arm = np.random.default_rng(1), np.arange(LARGE) % 2
-    return pd.DataFrame({"arm": arm, "outcome": np.where(arm, ratio, 1) * noise(rng, LARGE)})
+    values = noise(rng, (LARGE // 2, 2))
+    return pd.DataFrame({"arm": arm, "outcome": (values / values.std(axis=0) * [1, ratio]).ravel()})
 
 
 def survey_of(icc, size, cv, r2=0.0):
