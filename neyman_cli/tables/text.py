@@ -61,7 +61,7 @@ class Survey(NamedTuple):
     size: int
     utf8: bool
     quoted: bool
-    lines: int  # or a few more, where line ends are mixed
+    lines: int
     tail: bytes  # the last few lines
 
 
@@ -114,7 +114,8 @@ class Text:
             if len(block) == MAX_LINE_BYTES and not found:
                 raise NeymanError(f"{self.name}: a line is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
             utf8 = utf8 and ((block.isascii() and tail.isascii()) or _decodes(decoder, block))
-            quoted, ends, tail = quoted or b'"' in block, ends + found, (tail + block[-8192:])[-8192:]
+            ends += found - (tail[-1:] + block[:1] == b"\r\n")
+            quoted, tail = quoted or b'"' in block, (tail + block[-8192:])[-8192:]
         ends += not tail.endswith((b"\n", b"\r"))
         return Survey(size, utf8 and _decodes(decoder, b"\n"), quoted, ends, tail)
 

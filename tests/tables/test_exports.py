@@ -239,6 +239,7 @@ def test_cutting_a_file_into_pieces_changes_nothing(saved, monkeypatch, ending, 
     assert [labels.names[code] for code in labels.codes] == arms
     assert read_numbers(sheet, "y").tolist() == values.tolist()
     assert "id" not in sheet.cells
+    assert sheet.text.survey.lines == len(sheet.text.read().splitlines())
 
 
 @pytest.mark.parametrize(
