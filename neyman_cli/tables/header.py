@@ -116,8 +116,10 @@ def _is_data(header: Header) -> bool:
     """Years and item numbers can name columns, so one number does not settle it."""
     names = [name.strip() for name in header.names if name.strip()]
     numbers = [name for name in names if is_number(name) and not re.fullmatch(r"(19|20)\d\d", name)]
+    if not numbers:
+        return False
     recurs = any(_is_word(name) and name in header.column(index) for index, name in enumerate(header.names))
-    return bool(numbers) and (2 * len(numbers) >= len(names) or recurs or not all(map(str.isdigit, numbers)))
+    return 2 * len(numbers) >= len(names) or recurs or not all(map(str.isdigit, numbers))
 
 
 def _is_word(cell: str) -> bool:
