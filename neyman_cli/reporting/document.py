@@ -1,9 +1,12 @@
 """A result as a person reads it. Views build a Document; each text format draws one."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from neyman_cli.reporting.chart import Chart
 from neyman_cli.results.result import Check
+
+if TYPE_CHECKING:  # one `assign` should not pay for it
+    from neyman_cli.reporting.chart import Chart
 
 
 class Figure(str):
@@ -42,7 +45,7 @@ class Document:
     next_steps: list[str] = field(default_factory=list)  # shell commands to copy, so never wrapped as prose
     conclusion: str = ""  # one line that the terminal repeats last, where the eye is when output stops
     # `assembly` adds the rest, for files.
-    charts: list[Chart] = field(default_factory=list)
+    charts: list["Chart"] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     command: str = ""
     version: str = ""

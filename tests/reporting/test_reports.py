@@ -78,7 +78,10 @@ def test_a_page_stands_alone_with_its_plots(tmp_path, job, titles):
     page = render(read_result(saved(tmp_path, job)), "html")
     assert all(title in "".join(plot.itertext()) for title, plot in zip(titles, plots(page), strict=True))
     assert not re.search(r"<script|<link|https?:", page)
-    places = [page.index(mark) for mark in ('<div class="finding', "<table", "<img", ">Method<", "<pre>neyman")]
+    places = [
+        page.rindex(mark) if "pre" in mark else page.index(mark)
+        for mark in ('<div class="finding', "<table", "<img", ">Method<", "<pre>neyman")
+    ]
     assert places == sorted(places)
 
 

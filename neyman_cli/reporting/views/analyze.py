@@ -193,7 +193,7 @@ def _lee_bounds(result: AnalyzeResult, outcomes: dict[str, Measure]) -> Table:
         ["Outcome", "Arm", "Effect between"],
         cells,
         "Lee bounds, for units that would have an outcome in either arm. They assume that an arm only adds outcomes "
-        "or only removes them, and leave out sampling error.",
+        "or only removes them, and leave out sampling error and covariates.",
     )
 
 

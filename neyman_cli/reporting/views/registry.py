@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.reporting.chart import Chart
 from neyman_cli.reporting.document import Document, Figure, Table
 from neyman_cli.results.result import Result
 from neyman_cli.results.saved import kind_of
+
+if TYPE_CHECKING:  # one `assign` should not pay for it
+    from neyman_cli.reporting.chart import Chart
 
 COMMANDS_WITH_PLOTS = ("simulate", "analyze", "allocate", "plan", "balance", "report")
 
@@ -19,7 +21,7 @@ class View(Protocol):
 
 @runtime_checkable
 class Plotted(Protocol):
-    def charts(self, result: Any, /) -> list[Chart]:
+    def charts(self, result: Any, /) -> list["Chart"]:
         """The main one first."""
 
 
@@ -45,7 +47,7 @@ def describe(result: Result[Any]) -> Document:
     return view_of(result).describe(result)
 
 
-def charts_of(result: Result[Any]) -> list[Chart]:
+def charts_of(result: Result[Any]) -> list["Chart"]:
     view = view_of(result)
     return view.charts(result) if isinstance(view, Plotted) else []
 
