@@ -117,6 +117,8 @@ def false(runs=2000):
         found = (false_winners(arms, kind, runs, control, sizes) for kind in KINDS)
         cells = (" / ".join(f"{100 * each:.1f}" for each in three) for three in found)
         show(arms, "unmarked" if control is None else "known", len(sizes or EVEN), *cells)
+    found = (false_winners(30, kind, runs, means=0.01) for kind in ("Rates", "Revenue"))
+    print("30 arms and a rate of 1%, rates and revenue:", *(f"{100 * each[1]:.1f}" for each in found))
 
 
 def commands(runs=150):

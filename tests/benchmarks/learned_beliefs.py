@@ -76,5 +76,5 @@ WORLDS = [
 if __name__ == "__main__":
     print("| Outcomes | Arms | Mean | Spread | Batch | rho-plus, told | rho-plus | thompson | halving |")
     for setting in WORLDS:
-        found = regrets(*setting, ["rho-plus", "thompson", "halving"], 10_000, int(sys.argv[1]) if sys.argv[1:] else 0)
+        found = regrets(*setting, ["rho-plus", "thompson", "halving"], 3000, int(sys.argv[1]) if sys.argv[1:] else 0)
         print("|", " | ".join([*map(str, setting), *(f"{each:.0f}" for each in found)]), "|", flush=True)

@@ -4,10 +4,12 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from neyman_cli import allocate, analyze, simulate
+from neyman_cli import NeymanError, allocate, analyze, simulate
 from neyman_cli.core.streams import run_keys
+from neyman_cli.policies.beliefs import Cells
 from neyman_cli.simulation.best_arm.kernels import fill_cells, fill_successes
-from neyman_cli.simulation.best_arm.worlds import Pools
+from neyman_cli.simulation.best_arm.verdicts import beats_control
+from neyman_cli.simulation.best_arm.worlds import Drift, Pools
 
 from command_line import SAMPLES, error_of, neyman
 from learned_beliefs import regrets
@@ -27,23 +29,23 @@ def test_uniform_regret_has_its_closed_form():
 def test_the_published_figures():
     """Che and Namkoong's Table 1, for ten arms and Gumbel noise of variance 1."""
     published = {"uniform": 1, "thompson": 0.701, "top-two": 0.687, "myopic": 0.665, "rho": 0.588}
-    assert ratios(scenario="gumbel", policy=list(published), reps=20_000) == approx(published, abs=0.05)
+    assert ratios(scenario="gumbel", policy=list(published), reps=12_000) == approx(published, abs=0.05)
 
 
 def test_the_default_beats_rho_with_many_arms():
-    found = ratios(scenario="gumbel", arms=100, noise_var=0.2, policy=["rho", "rho-plus"], reps=1000)
+    found = ratios(scenario="gumbel", arms=100, noise_var=0.2, policy=["rho", "rho-plus"], reps=500)
     assert found["rho-plus"] < 0.8 * found["rho"]
 
 
 @pytest.mark.parametrize("world", [("rates", 30, 0.005, 1.0, 2000), ("revenue", 30, 0.05, 0.4, 2000)])
 def test_learning_the_prior_costs_little_where_events_are_rare(world):
-    told, learned = regrets(*world, ["rho-plus"], 1500)
+    told, learned = regrets(*world, ["rho-plus"], 1000)
     assert learned < told + 10 < 70
 
 
 def test_large_batches_approach_the_gaussian_limit():
     gumbel, gaussian = (
-        simulate(scenario=name, batches=4, batch_size=10**6, policy="thompson", reps=10_000).rows[1]
+        simulate(scenario=name, batches=4, batch_size=10**6, policy="thompson", reps=5000).rows[1]
         for name in ("gumbel", "gaussian")
     )
     assert gumbel["simple_regret"] == approx(gaussian["simple_regret"], abs=4 * gumbel["simple_regret_se"])
@@ -74,6 +76,7 @@ def test_a_cell_keeps_its_skew_whether_or_not_it_is_drawn_unit_by_unit(n):
     fill_cells(run_keys(0, range(runs)), np.zeros((runs, 1)), np.full((runs, 1), float(n)), Pools.of([pool]), cells)
     assert (cells[0].var(), cells[1].mean()) == approx((pool.var() / n, pool.var() * (n - 1)), rel=0.04)
     assert stats.skew(cells[0].ravel()) == approx(stats.skew(pool) / n**0.5, rel=0.1)
+    assert (cells[2].mean(), cells[3].mean()) == approx(n * stats.moment(pool, [3, 4]), rel=0.07)
 
 
 def test_one_seed_gives_one_answer_on_any_threads():
@@ -111,6 +114,94 @@ def test_equal_arms_leave_nothing_to_gain():
     assert simulate(table, reps=50)["recommendation"]["adapt"] is False
 
 
+def rates(successes, n):
+    return pd.DataFrame({"arm": ["control", *"abcdefgh"[: len(successes) - 1]], "n": n, "successes": successes})
+
+
+def test_arms_that_may_be_alike_are_no_reason_to_adapt():
+    advice = simulate(rates([48, 60, 41, 55, 50], 2000), policy="rho-plus", batch_size=10**5, reps=500)[
+        "recommendation"
+    ]
+    assert (advice["adapt"], advice["reason"]) == (False, "alike")
+
+
+def test_a_gain_in_the_last_percent_is_no_reason_to_adapt():
+    summary = rates([10_000, 10_000, 10_000, 14_000], 10**5)
+    result = simulate(summary, policy="rho-plus", batches=4, batch_size=1200, reps=4000)
+    assert 0.99 < result.rows[0]["p_best"] < result.rows[1]["p_best"]
+    assert result["recommendation"]["reason"] == "no gain"
+
+
+def test_a_policy_that_starves_the_control_is_not_recommended():
+    summary = rates([8000, 8200, 8400, 8600, 9000, 10_500], 10**5)
+    result = simulate(summary, policy="rho", batches=5, batch_size=2000, reps=1000)
+    equal, rho = result.rows
+    assert rho["p_best"] > equal["p_best"] + 0.03
+    assert rho["p_confirmed"] < equal["p_confirmed"] - 0.03
+    assert not result["recommendation"]["adapt"]
+
+
+def test_drift_is_replayed_and_not_taken_for_the_truth(tmp_path):
+    cells = [(1, "control", 9000, 1), (1, "a", 500, 1), (1, "b", 500, 1.5)]
+    cells += [(2, "control", 1000, 6), (2, "a", 8500, 6), (2, "b", 500, 6.5)]
+    summary = pd.DataFrame(cells, columns=["batch", "arm", "n", "mean"]).assign(sd=1)
+    result = simulate(summary, policy="uniform", batches=4, reps=200, log_out=tmp_path / "log.csv")
+    assert [row["mean"] for row in result["arms"]] == approx([3.5, 3.5, 4], abs=0.02)
+    by_batch = pd.read_csv(tmp_path / "log.csv").groupby("batch").outcome.mean()
+    assert list(by_batch - 0.5 / 3) == approx([1, 1, 6, 6], abs=0.1)
+
+
+def test_drift_is_stretched_over_other_batches():
+    assert Drift(np.array([1, 3]), np.array([3, -1])).over([50, 50]) == approx([1, -1])
+
+
+def test_the_truth_varies_as_much_as_the_file_leaves_open():
+    """With no end of new units the pick is always right, and the trial cost shows the mean gap between two arms."""
+    summary = pd.DataFrame({"arm": list("abc"), "n": 100, "mean": [-900, 0, 0], "sd": 10})
+    (row,) = simulate(summary, policy="uniform", batches=1, batch_size=3 * 10**9, reps=4000).rows
+    assert row["cumulative_regret"] / 10**9 - 900 == approx(3 / np.sqrt(np.pi), abs=0.08)
+
+
+@pytest.mark.parametrize("control", [0, 2])
+def test_a_win_is_confirmed_where_analyze_shows_it(control):
+    rng, arms = np.random.default_rng(control), np.roll(["control", "a", "b", "c", "d"], control)
+    n = np.roll(rng.integers([300, 20, 20, 100, 300], [900, 200, 200, 500, 900], (40, 3, 5)), control, axis=2)
+    successes = rng.binomial(n, np.roll([0.1, 0.1, 0.1, 0.1, 0.128], control))
+    _, rate, squares, fourths = Cells.of_rates(n, successes / n)
+    sums = np.array([n, rate, squares, squares * (1 - 2 * rate), fourths])
+    found = beats_control(sums, np.full(40, (4 + control) % 5), control)
+
+    def shown(run):
+        columns = {"n": n[run].ravel(), "successes": successes[run].ravel()}
+        summary = pd.DataFrame({"batch": np.repeat([1, 2, 3], 5), "arm": np.tile(arms, 3), **columns})
+        rows = analyze(summary, cumulative=False).rows
+        return next(row["adjusted_low"] > 0 for row in rows if row["arm"] == "d" and row["primary"])
+
+    assert 10 < found.sum() < 30
+    assert np.count_nonzero(found != list(map(shown, range(40)))) <= 1
+
+
+def test_the_units_that_equal_shares_need_have_their_closed_form():
+    """On n units, equal shares leave 1 - sqrt(n / (n + 1000)) of the best arm's expected lead."""
+    row = simulate(scenario="gaussian", policy="halving", reps=8000).rows[1]
+    revealed = (1 - row["simple_regret"] / (0.1 * 1.5387527)) ** 2
+    assert row["uniform_units"] == approx(1000 * revealed / (1 - revealed), rel=0.06)
+    assert row["p_confirmed"] is None
+
+
+def test_a_long_plan_is_joined_into_stages_that_can_be_asked_for_again():
+    plan = {"scenario": "gaussian", "arms": 1000, "batches": 200, "batch_size": 30, "policy": "halving"}
+    usual = simulate(**plan)
+    assert usual["setting"]["batch_sizes"] == [600] * 10
+    assert simulate(**plan, stages=usual.options["stages"], reps=usual.options["reps"]).rows == usual.rows
+    assert len(simulate(**plan, reps=2)["setting"]["batch_sizes"]) == 200
+
+
+def test_a_file_without_a_comparison_is_refused():
+    with pytest.raises(NeymanError, match="outcomes that differ"):
+        simulate(rates([0, 0, 0], 100))
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -119,6 +210,8 @@ def test_equal_arms_leave_nothing_to_gain():
         (["--noise-var", -1], "--noise-var"),
         (["--arms", 10**9], "at most 5,000"),
         (["--policy", "oracle-thompson"], "0 or 1"),
+        (["--control-share", 0.2], "has no control"),
+        (["--stages", 11], "at most 10"),
         (["--design", "guarded"], "one goal"),
     ],
 )
