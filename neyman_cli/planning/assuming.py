@@ -11,7 +11,7 @@ from neyman_cli.core.errors import NeymanError, check_choice, check_range, listi
 from neyman_cli.options.plan import MAX_ARMS, MAX_UNITS, PlanOptions
 from neyman_cli.planning.power import Assumptions
 from neyman_cli.planning.rehearsal import shape_of
-from neyman_cli.planning.solving import MIN_ARM, Question
+from neyman_cli.planning.solving import MIN_ARM, PlanQuestion
 from neyman_cli.simulation.pilots import Clustering, Pilot, PilotArm, spreads_differ
 
 DEFAULT_POWER = 0.8
@@ -21,7 +21,7 @@ DEFAULT_POWER = 0.8
 class Brief:
     """All that a plan is made from."""
 
-    question: Question
+    question: PlanQuestion
     assumed: Assumptions
     names: Sequence[str]  # of the arms
     shares: Sequence[float]  # those of --split, if any
@@ -175,7 +175,7 @@ def _clustering(options: PlanOptions, seen: Clustering | None) -> Clustering | N
 
 def _question(
     options: PlanOptions, assumed: Assumptions, sources: Sequence[PilotArm], costs: list[float], notes: list[str]
-) -> Question:
+) -> PlanQuestion:
     """Fill in what the user left open, until one figure is unknown."""
     draws = options.clusters or (options.units and int(options.units / assumed.draw_size + 1e-9))
     sized, least = bool(options.given("units", "clusters", "budget")), MIN_ARM * assumed.arms
@@ -201,7 +201,7 @@ def _question(
     power = options.power or (None if sized and effect else DEFAULT_POWER)
     direction = -1.0 if options.minimize or stated < 0 else 1.0
     adjusted = options.adjust != "none"
-    return Question(effect, power, draws, options.budget, tuple(costs), options.alpha, adjusted, direction)
+    return PlanQuestion(effect, power, draws, options.budget, tuple(costs), options.alpha, adjusted, direction)
 
 
 def _absolute(options: PlanOptions, assumed: Assumptions, sources: Sequence[PilotArm]) -> float | None:

@@ -70,7 +70,7 @@ class Assumptions:
         return Shape(np.array([-rate, 1 - rate]) / math.sqrt(rate * (1 - rate)), np.array([1 - rate, rate]))
 
 
-class Comparisons(NamedTuple):
+class Precision(NamedTuple):
     """Of each later arm with the control."""
 
     n: Floats  # the draws that give an outcome, for every arm
@@ -78,7 +78,7 @@ class Comparisons(NamedTuple):
     df: Floats
 
 
-def comparisons(assumed: Assumptions, draws: Sequence[int], effect: float) -> Comparisons:
+def comparisons(assumed: Assumptions, draws: Sequence[int], effect: float) -> Precision:
     sd, clustering = assumed.sd_of_draws(effect), assumed.clustering
     n = np.maximum(np.array(draws, float) * (1 if clustering else 1 - assumed.attrition), 1.5)
     free = max(1 - assumed.terms / n.sum(), 1e-9)
@@ -86,7 +86,7 @@ def comparisons(assumed: Assumptions, draws: Sequence[int], effect: float) -> Co
     parts = np.square(sd / sd.max()) / n / free * (1 + UNEVEN_GUARD * (uneven - 1) / n)
     variance, unreliable = parts[0] + parts[1:], uneven * parts**2 / (n - 1)
     df = free * variance**2 / (unreliable[0] + unreliable[1:])
-    return Comparisons(n, sd.max() * np.sqrt(variance), np.maximum(df, 1.0))
+    return Precision(n, sd.max() * np.sqrt(variance), np.maximum(df, 1.0))
 
 
 def power_of(assumed: Assumptions, draws: Sequence[int], effect: float, alpha: float, widening: float) -> float:

@@ -27,7 +27,7 @@ class UnreachableError(NeymanError):
 
 
 @dataclass(frozen=True)
-class Question:
+class PlanQuestion:
     """One of the effect, the power and the size (draws or budget) is None."""
 
     effect: float | None
@@ -75,7 +75,7 @@ def equal_split(assumed: Assumptions, effect: float) -> list[float]:
     return [1 / assumed.arms] * assumed.arms
 
 
-def solve(question: Question, assumed: Assumptions, split: Split) -> SizedPlan:
+def solve(question: PlanQuestion, assumed: Assumptions, split: Split) -> SizedPlan:
     """The correction to the formula depends a little on the answer, so the two are found in turn."""
     plan = solve_by_formula(question, assumed, split, 1.0)
     for _ in range(CORRECTIONS):
@@ -88,7 +88,7 @@ def solve(question: Question, assumed: Assumptions, split: Split) -> SizedPlan:
     return plan
 
 
-def solve_by_formula(question: Question, assumed: Assumptions, split: Split, widened: float) -> SizedPlan:
+def solve_by_formula(question: PlanQuestion, assumed: Assumptions, split: Split, widened: float) -> SizedPlan:
     def plan_for(effect: float, total: int | None = None) -> SizedPlan:
         shares = split(assumed, effect)
         draws = arm_sizes(total, shares) if total else _sizes_allowed(question, shares)
@@ -115,7 +115,7 @@ def arm_sizes(total: int, shares: Sequence[float]) -> list[int]:
     return sizes.tolist()
 
 
-def _sizes_allowed(question: Question, shares: Sequence[float]) -> list[int]:
+def _sizes_allowed(question: PlanQuestion, shares: Sequence[float]) -> list[int]:
     if question.budget is None:
         assert question.draws is not None
         return arm_sizes(question.draws, shares)

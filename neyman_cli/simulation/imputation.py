@@ -19,7 +19,7 @@ from neyman_cli.options.impute import MAX_CELLS, Recipe
 
 
 @dataclass(frozen=True)
-class Trial:
+class SeenOutcomes:
     """The rows of a log that have an outcome."""
 
     arms: tuple[str, ...]
@@ -42,7 +42,7 @@ class Trial:
         return np.array(means) - means[0]
 
 
-def by_quantile(trial: Trial, rows: Ints, copy: Ints, rng: Generator) -> Floats:
+def by_quantile(trial: SeenOutcomes, rows: Ints, copy: Ints, rng: Generator) -> Floats:
     """Each arm's value at the unit's rank in its own arm. Every copy breaks ties anew."""
     rank = np.empty((copy[-1] + 1, len(trial.arm)))
     ladders = []
@@ -62,11 +62,11 @@ def by_quantile(trial: Trial, rows: Ints, copy: Ints, rng: Generator) -> Floats:
     return values
 
 
-def by_resampling(trial: Trial, rows: Ints, rng: Generator) -> Floats:
+def by_resampling(trial: SeenOutcomes, rows: Ints, rng: Generator) -> Floats:
     return np.array([trial.outcome[_draw(trial, members, len(rows), rng)] for members in trial.members])
 
 
-def by_constant(trial: Trial, rows: Ints, effects: Sequence[float], noise: float, rng: Generator) -> Floats:
+def by_constant(trial: SeenOutcomes, rows: Ints, effects: Sequence[float], noise: float, rng: Generator) -> Floats:
     """The seen outcome, shifted. `effects` start with the control's 0."""
     shift = np.subtract.outer(effects, effects)  # to an arm, from an arm
     seen, arm = trial.outcome[rows], trial.arm[rows]
@@ -83,7 +83,7 @@ def by_constant(trial: Trial, rows: Ints, effects: Sequence[float], noise: float
     return np.where(flipped, shift[:, arm] > 0, seen)
 
 
-def by_regression(trial: Trial, rows: Ints, regressors: Regressors, rng: Generator) -> Floats:
+def by_regression(trial: SeenOutcomes, rows: Ints, regressors: Regressors, rng: Generator) -> Floats:
     """Each arm's prediction plus one of its residuals; for 0/1 outcomes, a draw at the predicted rate."""
     values = np.empty((len(trial.arms), len(rows)))
     for arm, members in enumerate(trial.members):
@@ -103,7 +103,7 @@ def by_regression(trial: Trial, rows: Ints, regressors: Regressors, rng: Generat
     return values
 
 
-def _draw(trial: Trial, members: Ints, size: int, rng: Generator) -> Ints:
+def _draw(trial: SeenOutcomes, members: Ints, size: int, rng: Generator) -> Ints:
     weights = trial.weight[members]
     return rng.choice(members, size, p=weights / weights.sum() if np.ptp(weights) else None)
 
@@ -152,7 +152,7 @@ def swap_first_units(values: Floats, count: int) -> Floats:
     return np.concatenate([values[::-1, :count], values[:, count:]], axis=1)
 
 
-def _seen(log: Log) -> tuple[Trial, Ints]:
+def _seen(log: Log) -> tuple[SeenOutcomes, Ints]:
     rows = np.flatnonzero(~np.isnan(log.outcome))
     arm = log.arm[rows]
     for name, count in zip(log.arms, np.bincount(arm, minlength=len(log.arms)), strict=True):
@@ -161,10 +161,10 @@ def _seen(log: Log) -> tuple[Trial, Ints]:
                 f"{log.source}: too few rows. The arm '{name}' has {count} outcomes and needs at least 2."
             )
     weight = np.ones(len(rows)) if log.p_drawn is None else 1 / log.p_drawn[rows]
-    return Trial(log.arms, arm, log.outcome[rows], weight), rows
+    return SeenOutcomes(log.arms, arm, log.outcome[rows], weight), rows
 
 
-def _effects(trial: Trial, given: Sequence[float]) -> list[float]:
+def _effects(trial: SeenOutcomes, given: Sequence[float]) -> list[float]:
     others = len(trial.arms) - 1
     if len(given) not in (0, 1, others):
         raise NeymanError(f"--effect takes one number, or one for each of: {listing(trial.arms[1:])}.")

@@ -15,6 +15,10 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> "Moments":
         """Runs lie along the last axis. A NaN is a run that has no such figure."""
+        mean = values.mean(axis=-1)
+        if not np.isnan(mean).any():
+            gaps = values - mean[..., None]
+            return cls(np.full(mean.shape, float(values.shape[-1])), mean, np.einsum("...i,...i", gaps, gaps))
         present = ~np.isnan(values)
         runs = present.sum(axis=-1).astype(float)
         mean = values.sum(axis=-1, where=present) / np.maximum(runs, 1)

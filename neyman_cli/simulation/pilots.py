@@ -6,6 +6,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import NormalDist
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -130,8 +131,6 @@ def spreads_differ(arms: Sequence[PilotArm]) -> bool:
     The variances must differ both as a ratio and as a difference. One large outcome fools the first, and one in a small
     arm the second.
     """
-    from scipy.special import stdtrit
-
     narrow, wide = min(arms, key=lambda arm: arm.spread), max(arms, key=lambda arm: arm.spread)
     if min(narrow.n, wide.n) < 2 or narrow.spread == wide.spread:
         return False
@@ -142,7 +141,7 @@ def spreads_differ(arms: Sequence[PilotArm]) -> bool:
     by_difference = (1 - ratio) / math.sqrt((fourth - pooled**2) * scale)
     by_ratio = -math.log(ratio) / math.sqrt((max(wide.kurtosis, narrow.kurtosis) - 1) * scale) if ratio else math.inf
     pairs = math.comb(len(arms), 2)
-    return min(by_difference, by_ratio) > -stdtrit(wide.n + narrow.n - 2, LEVEL / 2 / pairs)
+    return min(by_difference, by_ratio) > -NormalDist().inv_cdf(LEVEL / 2 / pairs)
 
 
 def within_blocks(values: Floats, block: Ints | None) -> Floats:

@@ -16,7 +16,7 @@ from neyman_cli.designs import arithmetic
 from neyman_cli.designs.registry import Design
 from neyman_cli.simulation.effect import lanes, tallies
 from neyman_cli.simulation.effect.lanes import LANES, load, save
-from neyman_cli.simulation.effect.tallies import Tally
+from neyman_cli.simulation.effect.tallies import RunningTally
 
 PATH_POINTS = 100
 _BUILDING = threading.Lock()
@@ -49,7 +49,7 @@ def path_units(units: int) -> list[int]:
     return [-(-point * units // points) for point in range(1, points + 1)]
 
 
-def run_block(design: Design, tally: Tally, values: Floats, origins: tuple[float, ...], keys: Any) -> RunBlock:
+def run_block(design: Design, tally: RunningTally, values: Floats, origins: tuple[float, ...], keys: Any) -> RunBlock:
     """Run once for each key."""
     rule = design.rule
     with _BUILDING:
@@ -60,13 +60,13 @@ def run_block(design: Design, tally: Tally, values: Floats, origins: tuple[float
     edges = np.cumsum([len(setup.first_state), 2, len(setup.first_sums), len(RunTotals._fields)])
     store = lanes.aligned_store(edges[-1] + points)
     states, draws, sums, totals, path = np.split(store, edges)
-    parts = []
+    results = np.empty((len(store), len(keys)))
     for start in range(0, len(keys), LANES):
         part = keys[start : start + LANES]
         store[:], states[:] = 0.0, np.array(setup.first_state)[:, None]
         kernel(y0, y1, setup, part, states, draws, sums, totals, path)
-        parts.append(store[:, : len(part)].copy())
-    _, _, sums, totals, path = np.split(np.concatenate(parts, axis=1), edges)
+        results[:, start : start + LANES] = store[:, : len(part)]
+    _, _, sums, totals, path = np.split(results, edges)
     return RunBlock(tally.sums(*sums), RunTotals(*totals), path)
 
 

@@ -35,7 +35,7 @@ class OneByOne(NamedTuple):
         tally, sign = TALLIES[yardstick.estimator], -1 if self.minimize else 1
         block = run_block(self.design, tally, population.values, tally.origins(population.means), keys)
         measured = tally.measure(block.sums, population, alpha)
-        error, low, high = (each[:, None] for each in (measured.error, measured.ends.low, measured.ends.high))
+        error, low, high = (each[:, None] for each in (measured.error, *measured.ends))
         figures = {
             "t_var": measured.t_var,
             "neyman_regret": block.sums.variance - population.units * yardstick.oracle_t_var,

@@ -28,29 +28,29 @@ ROSTER_ESTIMATORS = ("hajek", "lin")
 LEAST_IN_WAVE = 2  # draws for each arm
 
 
-class Drawn(NamedTuple):
+class DrawnArms(NamedTuple):
     arm: Ints  # runs x rows
     shares: Floats | None = None  # runs x waves x blocks x arms, where they adapt
 
 
 class Drawer(Protocol):
-    def __call__(self, keys: Any) -> Drawn: ...
+    def __call__(self, keys: Any) -> DrawnArms: ...
 
 
 @dataclass(frozen=True)
 class Coin:
     design: Randomization
 
-    def __call__(self, keys: Any) -> Drawn:
-        return Drawn(coin_draws(self.design, keys))
+    def __call__(self, keys: Any) -> DrawnArms:
+        return DrawnArms(coin_draws(self.design, keys))
 
 
 @dataclass(frozen=True)
 class AtOnce:
     lottery: Lottery
 
-    def __call__(self, keys: Any) -> Drawn:
-        return Drawn(self.lottery.draws(keys))
+    def __call__(self, keys: Any) -> DrawnArms:
+        return DrawnArms(self.lottery.draws(keys))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class InWaves:
         rows, design = rows_by(batch.codes, len(batch.names)), population.design
         return cls(population, rows, [Lottery.of(design.take(each), in_waves=bool(n)) for n, each in enumerate(rows)])
 
-    def __call__(self, keys: Any) -> Drawn:
+    def __call__(self, keys: Any) -> DrawnArms:
         population = self.population
         arms, blocks = len(population.arms), len(population.block.names) if population.block else 1
         arm = np.zeros((len(keys), population.units), np.int16)
@@ -75,7 +75,7 @@ class InWaves:
             if wave:
                 shares[:, wave] = self._learnt(arm, np.concatenate(self.rows[:wave]), blocks)
             arm[:, rows] = lottery.draws(child_key(keys, np.array([wave])), shares[:, wave] if wave else None)
-        return Drawn(arm, shares)
+        return DrawnArms(arm, shares)
 
     def _learnt(self, arm: Ints, seen: Ints, blocks: int) -> Floats:
         population = self.population

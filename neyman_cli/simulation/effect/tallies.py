@@ -1,6 +1,7 @@
 """For each estimator, the running sums that one simulated run keeps, and what follows from them."""
 
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from neyman_cli.designs.arithmetic import inverse_drawn
 from neyman_cli.estimators.ht import HtSums, chebyshev_radius, ht, variance_bound
 from neyman_cli.inference.cells import HajekSums, hajek
 from neyman_cli.inference.estimate import Estimate, mean_of_scores
-from neyman_cli.inference.intervals import Interval, interval
+from neyman_cli.inference.intervals import interval, student
 from neyman_cli.simulation.effect.population import Population
+
+MANY_SCORES = 2000
 
 
 class Measured(NamedTuple):
@@ -19,11 +22,11 @@ class Measured(NamedTuple):
 
     t_var: Floats  # its mean over runs is units x the mean squared error
     error: Floats  # the estimate minus the true effect
-    ends: Interval  # as distances from the true effect; NaN where there is none
+    ends: tuple[Floats, Floats]  # as distances from the true effect; NaN where there is none
     extras: dict[str, Floats]
 
 
-class Tally(NamedTuple):
+class RunningTally(NamedTuple):
     sums: type  # a named tuple of floats, all starting at 0
     add: Callable[..., Any]  # one unit to the sums; compiled into the kernel
     measure: Callable[[Any, Population, float], Measured]  # on arrays over runs, by the formulas that `analyze` uses
@@ -38,6 +41,13 @@ def added_variance(y0: float, y1: float, p: float) -> float:
     """
     blend = y1 + p * (y0 - y1)
     return blend * blend * (1.0 / (p * (1.0 - p)))
+
+
+def _ends_of_scores(found: Estimate, error: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """All runs share one critical value. Fisher's expansion gives it to eight digits, and spares importing scipy."""
+    df, z = float(np.max(found.df)), -NormalDist().inv_cdf(alpha / 2)
+    expanded = z * (1 + (z**2 + 1) / (4 * df) + (5 * z**4 + 16 * z**2 + 3) / (96 * df**2))
+    return found._replace(estimate=error).ends(np.asarray(expanded if df >= MANY_SCORES else student(df, alpha)))
 
 
 class HtRunning(NamedTuple):
@@ -70,7 +80,7 @@ def _measure_ht(sums: Any, population: Population, alpha: float) -> Measured:
         "chebyshev_width": 2 * chebyshev,
         "chebyshev_coverage": abs(error) <= chebyshev,
     }
-    return Measured(sums.variance / population.units, error, interval(found._replace(estimate=error), alpha), extras)
+    return Measured(sums.variance / population.units, error, _ends_of_scores(found, error, alpha), extras)
 
 
 class HajekRunning(NamedTuple):
@@ -133,7 +143,7 @@ def _measure_hajek(sums: Any, population: Population, alpha: float) -> Measured:
     # The conditional variance is that of the linearised error; the runs supply only the small remainder.
     linearised = (sums.wd1 - sums.wd0) / units
     t_var = sums.variance / units + units * (error**2 - linearised**2)
-    return Measured(t_var, error, interval(found, alpha), {"plain_t_var": units * error**2})
+    return Measured(t_var, error, interval(found, alpha)[:2], {"plain_t_var": units * error**2})
 
 
 class AipwRunning(NamedTuple):
@@ -168,11 +178,11 @@ def _measure_aipw(sums: Any, population: Population, alpha: float) -> Measured:
     bias = (population.ate - (first1 - first0)) / scored  # from leaving the first unit out
     t_var = population.units * (sums.variance / scored**2 + bias**2)
     error = found.estimate - population.ate
-    return Measured(t_var, error, interval(found._replace(estimate=error), alpha), {})
+    return Measured(t_var, error, _ends_of_scores(found, error, alpha), {})
 
 
 TALLIES = {
-    "ht": Tally(HtRunning, _add_ht, _measure_ht, lambda means: (0.0, 0.0), centred=False),
-    "hajek": Tally(HajekRunning, _add_hajek, _measure_hajek, lambda means: means),
-    "aipw": Tally(AipwRunning, _add_aipw, _measure_aipw, lambda means: (means[0], means[0])),
+    "ht": RunningTally(HtRunning, _add_ht, _measure_ht, lambda means: (0.0, 0.0), centred=False),
+    "hajek": RunningTally(HajekRunning, _add_hajek, _measure_hajek, lambda means: means),
+    "aipw": RunningTally(AipwRunning, _add_aipw, _measure_aipw, lambda means: (means[0], means[0])),
 }
