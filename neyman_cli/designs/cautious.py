@@ -12,7 +12,7 @@ SUMMARY = "Like guarded, but slower to leave an equal split. For small trials."
 EVIDENCE = "simulation only"
 PARAMETERS: dict[str, Parameter] = {}
 
-BORROWED, FADING = 12.0, 10.0  # outcomes at first, and the outcomes seen by the time that has halved
+BORROWED, FADING = 16.0, 10.0  # outcomes at first, and the outcomes seen by the time that has halved
 
 configure, init, update = guarded.configure, guarded.init, guarded.update
 

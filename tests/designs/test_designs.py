@@ -130,6 +130,6 @@ def test_any_design_string_runs_or_is_refused():
 
 
 def test_cautious_borrows_outcomes_of_the_common_variance():
-    seen, borrowed = [(True, 3.0), (False, 1.0)] * 10, 120 / 30
+    seen, borrowed = [(True, 3.0), (False, 1.0)] * 10, 160 / 30
     assert chances_after("guarded", seen) == approx(0.75)
     assert chances_after("cautious", seen) == approx(1 / (1 + math.sqrt((10 + 5 * borrowed) / (90 + 5 * borrowed))))
