@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from neyman_cli.analysis.balance import arm_sizes, balance_table
 from neyman_cli.commands.command import command
@@ -19,6 +20,7 @@ from neyman_cli.model.data import Labels, Units
 from neyman_cli.model.randomization import Randomization, shares_of
 from neyman_cli.options.randomize import RandomizeOptions
 from neyman_cli.results.randomize import RandomizeResult
+from neyman_cli.tables.buffers import arrow_texts
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.design_columns import read_design
 from neyman_cli.tables.rosters import Roster, read_roster
@@ -70,8 +72,16 @@ def _read(options: RandomizeOptions) -> tuple[Roster, Units]:
     needs = [name.partition(":as=")[0] for text in named for name in split_list(text) if name != "none"]
     roster = read_roster(options.data, options.unit, needs)
     units = read_design(roster.sheet, replace(Columns.of(options), control=None))
-    if roster.unit != (units.columns | units.found).get("cluster"):
-        roster.refuse_repeats()
+    cluster = (units.columns | units.found).get("cluster")
+    if roster.unit and roster.unit != cluster:
+        if cluster and 2 * pc.count_distinct(roster.ids).as_py() <= roster.rows:  # it numbers each cluster's members
+            joined = pc.binary_join_element_wise(roster.texts(cluster), roster.ids, arrow_texts(["/"])[0])
+            roster = replace(roster, ids=joined)
+        try:
+            roster.refuse_repeats()
+        except NeymanError as error:
+            way_out = "If this is not the id, name that with --unit. For rows that must share an arm, give --cluster."
+            raise NeymanError(f"{error} {way_out}") from None
     return roster, units
 
 

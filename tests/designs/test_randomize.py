@@ -89,6 +89,7 @@ def test_a_printed_table_comes_with_its_seed():
     [
         ({"v": "xxyz", "d": "1212"}, ["--cluster", "v", "--block", "d"], "'x' lies in two blocks"),
         ({"unit": "abca"}, [], "'a' is on line 2 too"),
+        ({"unit": "abca", "v": "xxyy"}, ["--cluster", "v"], "'a' is on line 2 too"),
         ({"unit": "abcd", "Arm": "0101"}, [], "already has the column 'Arm'"),
         ({"unit": "abcd", "v": "xxxx"}, ["--cluster", "v"], "too few clusters"),
         ({"unit": "abcd"}, ["--split", "9,1"], "'b' could be left empty"),
@@ -100,6 +101,12 @@ def test_a_printed_table_comes_with_its_seed():
 )
 def test_mistakes_are_named(tmp_path, columns, options, cause):
     assert cause in error_of("randomize", save_columns(tmp_path / "r.csv", **columns), "--arms", "a,b", *options)
+
+
+def test_members_may_be_numbered_within_their_cluster():
+    roster = pd.DataFrame({"home": np.arange(12) // 3, "id": np.arange(12) % 3})
+    assert randomize(roster, arms="a,b", cluster="home").to_frame().groupby("home")["arm"].nunique().max() == 1
+    assert len(randomize(roster[["home"]], arms="a,b", cluster="home", unit="home").to_frame()) == 12
 
 
 def test_weak_designs_are_pointed_out():

@@ -29,7 +29,8 @@ def charts(result: BalanceResult) -> list[Chart]:
     rows = sorted(result.balance, key=_size, reverse=True)[:MOST_PLOTTED]
     points = [Point(_label(row, result.titles) + f", {row.arm}" * several, row.standardized_difference) for row in rows]
     title = f"Differences from '{result.control}' at baseline"
-    return [Intervals(title=title, x_label="Standard deviations", points=points, marks={"no difference": 0.0})]
+    marks = {"no difference": 0.0, "a tenth below": -0.1, "a tenth above": 0.1}
+    return [Intervals(title=title, x_label="Standard deviations", points=points, marks=marks)]
 
 
 def journal(results: Mapping[str, BalanceResult]) -> Table:
