@@ -11,7 +11,7 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.lottery import Lottery
-from neyman_cli.designs.redrawing import NOT_OUR_DRAW, Drawn, balanced_again, sum_over_runs
+from neyman_cli.designs.redrawing import NOT_OUR_DRAW, DrawnUnits, balanced_again, sum_over_runs
 from neyman_cli.inference.regressors import whitening
 from neyman_cli.model.data import Labels
 from neyman_cli.model.groups import cross, sum_by
@@ -74,7 +74,7 @@ def balance_table(design: Randomization, covariates: Covariates) -> list[Balance
 
 def balance_test(design: Randomization, covariates: Covariates, seed: int = 0, ids: Any = None) -> Balance:
     """The table with its p-values, and one test of all its differences together."""
-    rows, drawn = balance_table(design, covariates), Drawn.of(design)
+    rows, drawn = balance_table(design, covariates), DrawnUnits.of(design)
     if not rows:
         return Balance(rows, Joint(None, "moments"), [])
     totals, treated = _totals(design, drawn, covariates), np.flatnonzero(design.counts[1:]) + 1
@@ -124,7 +124,7 @@ def _inverse_chances(design: Randomization) -> Floats | None:
     return 1 / design.p_drawn if design.p_drawn is not None and design.varies_within(_strata(design)) else None
 
 
-def _totals(design: Randomization, drawn: Drawn, covariates: Covariates) -> Floats:
+def _totals(design: Randomization, drawn: DrawnUnits, covariates: Covariates) -> Floats:
     """Terms x drawn units: the distances from the stratum's mean, added up by cluster, with a spread of 1 or 0."""
     stratum, totals = drawn.stratum[drawn.of_row] if design.strata else None, []
     for *_, values in _terms(covariates):
@@ -203,7 +203,7 @@ class _Law(NamedTuple):
         return betaincc(few * many / 2, few * (free - many) / 2, np.minimum(statistic / (few * free), 1))
 
 
-def _redrawn(lottery: Lottery, drawn: Drawn, totals: Floats, treated: Ints, seed: int) -> tuple[Floats, Joint]:
+def _redrawn(lottery: Lottery, drawn: DrawnUnits, totals: Floats, treated: Ints, seed: int) -> tuple[Floats, Joint]:
     """Balancing leaves far smaller differences than chance, so they are compared with those of fresh draws."""
     draws = min(max(DRAWING_BUDGET // len(drawn.arm) - 1, LEAST_DRAWS), MOST_DRAWS)
     white, used = whitening(totals @ totals.T / len(drawn.arm)), np.concatenate([[0], treated])

@@ -13,7 +13,7 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.lottery import Lottery
-from neyman_cli.designs.redrawing import NOT_OUR_DRAW, Drawn, balanced_again, every_assignment, sum_over_runs, ways
+from neyman_cli.designs.redrawing import NOT_OUR_DRAW, DrawnUnits, balanced_again, every_assignment, sum_over_runs, ways
 from neyman_cli.inference.regressors import Regressors, regressors_of, whitening
 from neyman_cli.model.data import Labels
 from neyman_cli.model.groups import blocks, sum_by
@@ -51,7 +51,7 @@ def permutation_test(
     ids: Any = None,
 ) -> Permuted:
     """Two-sided p-values for outcomes x rows, with NaN where one is missing, and for each pair of arms."""
-    drawn = Drawn.of(design)
+    drawn = DrawnUnits.of(design)
     _check(design, len(drawn.row) * len(outcomes) * len(pairs), draws)
     lottery = balanced_again(design, drawn, ids) if design.balance and not design.replay else None
     regressors = regressors_of({**design.balance, **(covariates or {})})
@@ -84,7 +84,7 @@ def _check(design: Randomization, work: int, draws: int) -> None:
 
 
 class _Scores(NamedTuple):
-    drawn: Drawn
+    drawn: DrawnUnits
     outcomes: Floats
     weight: Floats
     regressors: Regressors

@@ -14,7 +14,7 @@ from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.specs import split_list
 from neyman_cli.designs.lottery import Lottery, id_order
-from neyman_cli.designs.redrawing import Drawn
+from neyman_cli.designs.redrawing import DrawnUnits
 from neyman_cli.live.arms import check_arms, control_first
 from neyman_cli.model.data import Labels, Units
 from neyman_cli.model.randomization import Randomization, shares_of
@@ -53,7 +53,7 @@ def randomize(options: RandomizeOptions) -> RandomizeResult:
     chances = {f"p_{name}": np.full(roster.rows, share) for name, share in zip(arms, shares, strict=True)}
     table = roster.with_columns({"arm": Labels(arm, arms), **chances})
     used = options.recorded() | units.columns | units.found | {"seed": seed, "unit": roster.unit}
-    counts = Drawn.of(design).counts(len(arms))
+    counts = DrawnUnits.of(design).counts(len(arms))
     counts = counts[counts.any(axis=1)]
     analysis = _analysis(saved[0] if saved else "FILE", used, design, roster)
     return RandomizeResult(

@@ -25,7 +25,7 @@ NOT_OUR_DRAW = (
 )
 
 
-class Drawn(NamedTuple):
+class DrawnUnits(NamedTuple):
     """What got an arm by one draw: a cluster, or else a row."""
 
     of_row: Ints
@@ -34,7 +34,7 @@ class Drawn(NamedTuple):
     stratum: Ints
 
     @classmethod
-    def of(cls, design: Randomization) -> "Drawn":
+    def of(cls, design: Randomization) -> "DrawnUnits":
         of_row = row = np.arange(design.rows)
         if design.cluster and design.whole_clusters:
             parts, _ = cross(design.cluster.codes, design.arm, len(design.arms))  # a few clusters may hold two arms
@@ -49,9 +49,9 @@ class Drawn(NamedTuple):
         return np.bincount(self.stratum * arms + self.arm, minlength=strata * arms).reshape(strata, arms)
 
 
-def balanced_again(design: Randomization, drawn: Drawn, ids: Any = None) -> Lottery | None:
+def balanced_again(design: Randomization, drawn: DrawnUnits, ids: Any = None) -> Lottery | None:
     """The lottery for the drawn units, if it could have given them their arms. `ids` undo a sorting of the file."""
-    planned = replace(design, shares=_planned_shares(design, np.bincount(drawn.arm, minlength=len(design.arms))))
+    planned = replace(design, shares=planned_shares(design, np.bincount(drawn.arm, minlength=len(design.arms))))
     for order in [None] if ids is None else [id_order(ids), None]:
         lottery = Lottery.of(planned, order=order)
         if lottery.could_give(design.arm):
@@ -59,7 +59,7 @@ def balanced_again(design: Randomization, drawn: Drawn, ids: Any = None) -> Lott
     return None
 
 
-def _planned_shares(design: Randomization, counts: Ints) -> Floats:
+def planned_shares(design: Randomization, counts: Ints) -> Floats:
     """As stated, or else the simplest that exact counts would have turned into these."""
     if design.shares is not None:
         return design.shares
