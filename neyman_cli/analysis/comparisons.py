@@ -20,16 +20,16 @@ class Heading(NamedTuple):
     kind: Comparison
 
 
-class Comparisons(NamedTuple):
+class NamedContrasts(NamedTuple):
     """Contrasts that can be estimated together, with a heading for each."""
 
     contrasts: Contrasts
     headings: list[Heading]
 
     @property
-    def against_control(self) -> "Comparisons":
+    def against_control(self) -> "NamedContrasts":
         count = sum(heading.kind == "control" for heading in self.headings)
-        return Comparisons(self.contrasts.take(slice(count)), self.headings[:count])
+        return NamedContrasts(self.contrasts.take(slice(count)), self.headings[:count])
 
 
 class _Term(NamedTuple):
@@ -54,12 +54,12 @@ def arm_pairs(arms: tuple[str, ...], compare: Sequence[str]) -> list[tuple[int, 
     return [(arm, 0) for arm in range(1, len(arms))] + asked
 
 
-def of_pairs(arms: tuple[str, ...], pairs: list[tuple[int, int]]) -> Comparisons:
+def of_pairs(arms: tuple[str, ...], pairs: list[tuple[int, int]]) -> NamedContrasts:
     headings = [Heading(arms[arm], arms[control], "pair" if control else "control") for arm, control in pairs]
-    return Comparisons(Contrasts.pairs(pairs), headings)
+    return NamedContrasts(Contrasts.pairs(pairs), headings)
 
 
-def factorial(factors: Mapping[str, Sequence[str | None]]) -> Iterator[Comparisons]:
+def factorial(factors: Mapping[str, Sequence[str | None]]) -> Iterator[NamedContrasts]:
     """Main effects and two-way interactions, each the plain average over the other factors' levels.
 
     `factors` gives each arm's level of each factor. There are none unless every combination is an arm.
@@ -84,8 +84,8 @@ def _terms(factor: str, levels: Sequence[str | None]) -> Iterator[_Term]:
         yield _Term(factor, name, f"no {factor}", 1.0 * (of_arm == level) - (of_arm == first))
 
 
-def _single(weights: Floats, heading: Heading) -> Comparisons:
-    return Comparisons(Contrasts.of_matrix(weights[None] / np.count_nonzero(weights)), [heading])
+def _single(weights: Floats, heading: Heading) -> NamedContrasts:
+    return NamedContrasts(Contrasts.of_matrix(weights[None] / np.count_nonzero(weights)), [heading])
 
 
 def _code_of(name: str, arms: tuple[str, ...]) -> int:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from neyman_cli.analysis.measures import Measure, named
+from neyman_cli.analysis.measures import Measurement, named
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.results.analyze import EffectRow
 
@@ -25,7 +25,7 @@ class Condition(NamedTuple):
     comparison: str
     bound: float
 
-    def aimed_at(self, measures: Sequence[Measure]) -> "Condition":
+    def aimed_at(self, measures: Sequence[Measurement]) -> "Condition":
         """With the outcome under the name that its rows have."""
         if self.outcome is not None:
             if measure := named(measures, self.outcome):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neyman_cli.analysis.comparisons import Comparisons
-from neyman_cli.analysis.measures import Measure
+from neyman_cli.analysis.comparisons import NamedContrasts
+from neyman_cli.analysis.measures import Measurement
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.estimands.complier import Complier
@@ -34,10 +34,10 @@ class Estimated(NamedTuple):
 class Fitted:
     """All that was estimated for one outcome."""
 
-    measure: Measure
+    measure: Measurement
     sample: Sample
     choice: Choice
-    pairs: Comparisons
+    pairs: NamedContrasts
     primary: list[Estimated]  # the pairs, then the terms of a factorial design
     compliers: list[Estimated]  # against the control, if it is known who took the treatment
     beside: list[Estimated]
@@ -54,14 +54,14 @@ class Fitted:
 def fit_measure(
     table: Log | ArmSummary,
     trial: Trial,
-    measure: Measure,
-    comparisons: Sequence[Comparisons],
+    measure: Measurement,
+    comparisons: Sequence[NamedContrasts],
     named: Sequence[str],
     others: bool = True,
 ) -> Fitted:
     """`others` says whether the estimators beside the primary one are wanted."""
 
-    def run(sample: Sample, estimator: Estimator, compared: Comparisons, primary: bool) -> Estimated:
+    def run(sample: Sample, estimator: Estimator, compared: NamedContrasts, primary: bool) -> Estimated:
         effects = estimate(sample, estimator, compared.contrasts)
         labels: dict[str, Any] = {"estimator": estimator.name, "primary": primary, "estimand": sample.estimand.name}
         rows = [

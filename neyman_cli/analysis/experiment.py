@@ -6,10 +6,10 @@ from typing import NamedTuple
 from neyman_cli.analysis import inventory, series
 from neyman_cli.analysis.assignment_checks import among, assignment_checks
 from neyman_cli.analysis.attrition import lee_rows
-from neyman_cli.analysis.comparisons import Comparisons, arm_pairs, factorial, of_pairs
+from neyman_cli.analysis.comparisons import NamedContrasts, arm_pairs, factorial, of_pairs
 from neyman_cli.analysis.conditions import parse_condition
 from neyman_cli.analysis.estimates import Fitted, fit_measure
-from neyman_cli.analysis.measures import Measure, measures_of
+from neyman_cli.analysis.measures import Measurement, measures_of
 from neyman_cli.analysis.multiplicity import METHODS
 from neyman_cli.analysis.outcome_checks import outcome_checks
 from neyman_cli.analysis.subgroups import SUBGROUPS, subgroup_rows, subgroups_of
@@ -28,8 +28,8 @@ MAX_ROWS = 50_000  # of effects, or of subgroups
 class _Questions(NamedTuple):
     table: Log | ArmSummary
     trial: Trial
-    measures: list[Measure]
-    comparisons: list[Comparisons]
+    measures: list[Measurement]
+    comparisons: list[NamedContrasts]
     contrasts: int
     adjustment: str
 

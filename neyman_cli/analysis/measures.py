@@ -20,7 +20,7 @@ from neyman_cli.options.analyze import AnalysisOptions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Measure:
+class Measurement:
     """One outcome, ready to be compared between arms."""
 
     name: str
@@ -39,12 +39,12 @@ class Measure:
         return not (self.asked.per or self.asked.quantile)
 
 
-class Index(NamedTuple):
+class IndexFormula(NamedTuple):
     name: str
     parts: list[str]
 
 
-def measures_of(table: Log | ArmSummary, options: AnalysisOptions) -> list[Measure]:
+def measures_of(table: Log | ArmSummary, options: AnalysisOptions) -> list[Measurement]:
     """The outcomes in the order given, then the indices. The table's last outcomes are those of `index_columns`."""
     if isinstance(table, ArmSummary):
         return [_of_summary(table, options.minimize)]
@@ -64,19 +64,19 @@ def measures_of(table: Log | ArmSummary, options: AnalysisOptions) -> list[Measu
     return _told_apart(list({measure.asked: measure for measure in own}.values()) + indices)
 
 
-def named(measures: Sequence[Measure], name: str) -> Measure | None:
+def named(measures: Sequence[Measurement], name: str) -> Measurement | None:
     """The one measure with that name, or else with that name or column in any letter case."""
     exact = [each for each in measures if each.name == name]
     found = exact or [each for each in measures if name.lower() in (each.name.lower(), each.asked.column.lower())]
     return found[0] if len(found) == 1 else None
 
 
-def parse_index(text: str) -> Index:
+def parse_index(text: str) -> IndexFormula:
     name, _, formula = text.partition("=")
     parts = [part.strip() for part in formula.split("+")]
     if not name.strip() or len(set(parts)) < max(len(parts), 2) or not all(parts):
         raise NeymanError(f"Cannot read --index '{text}'. Give a name and two or more outcomes: wealth=assets+savings.")
-    return Index(name.strip(), parts)
+    return IndexFormula(name.strip(), parts)
 
 
 def index_columns(options: AnalysisOptions) -> list[str]:
@@ -87,13 +87,13 @@ def index_columns(options: AnalysisOptions) -> list[str]:
     return [part for part in parts if part.lower() not in known]
 
 
-def _of_summary(summary: ArmSummary, minimize: bool) -> Measure:
+def _of_summary(summary: ArmSummary, minimize: bool) -> Measurement:
     asked = summary.asked[0] if summary.asked else Outcome("successes" if summary.binary else "outcome")
     if not asked.is_plain:
         raise NeymanError(
             f"The outcome {asked.text} needs a log with one row per unit, and {summary.source} is a summary."
         )
-    return Measure(
+    return Measurement(
         name=asked.label,
         asked=asked,
         definition=f"{asked.column} per unit" if summary.binary else f"the mean of {asked.column}",
@@ -102,12 +102,12 @@ def _of_summary(summary: ArmSummary, minimize: bool) -> Measure:
     )
 
 
-def _of_log(log: Log, asked: Outcome, minimize: bool) -> Measure:
+def _of_log(log: Log, asked: Outcome, minimize: bool) -> Measurement:
     column = asked.column
     baselines = {name: log.numbers[name] for name in (asked.baseline, asked.baseline_per) if name}
     if column in baselines or asked.per in (column, *baselines):
         raise NeymanError(f"The outcome {asked.text} uses one column twice. Each key needs a column of its own.")
-    measure = Measure(
+    measure = Measurement(
         name=asked.label,
         asked=asked,
         definition=f"the mean of {column}",
@@ -124,7 +124,7 @@ def _of_log(log: Log, asked: Outcome, minimize: bool) -> Measure:
     return _capped(measure, asked.cap) if asked.cap else measure
 
 
-def _capped(measure: Measure, share: float) -> Measure:
+def _capped(measure: Measurement, share: float) -> Measurement:
     seen, column = measure.values[~np.isnan(measure.values)], measure.asked.column
     if not len(seen):
         return measure
@@ -138,7 +138,7 @@ def _capped(measure: Measure, share: float) -> Measure:
     return replace(measure, values=np.minimum(measure.values, cap), cap=cap, definition=definition)
 
 
-def _part(measures: Sequence[Measure], name: str) -> Measure:
+def _part(measures: Sequence[Measurement], name: str) -> Measurement:
     if measure := named(measures, name):
         return measure
     raise NeymanError(
@@ -146,7 +146,7 @@ def _part(measures: Sequence[Measure], name: str) -> Measure:
     )
 
 
-def _standardised_mean(name: str, parts: list[Measure], log: Log) -> Measure:
+def _standardised_mean(name: str, parts: list[Measurement], log: Log) -> Measurement:
     """Kling, Liebman and Katz's (2007) index. A unit that lacks some parts gets the mean of those that it has."""
     total, count = np.zeros((2, len(log.arm)))
     baselines: dict[str, Floats | Labels] = {}
@@ -163,7 +163,7 @@ def _standardised_mean(name: str, parts: list[Measure], log: Log) -> Measure:
         count += seen
         baselines |= part.covariates
     words = ", ".join(part.name + " (turned round)" * part.lower_is_better for part in parts)
-    return Measure(
+    return Measurement(
         name=name,
         asked=Outcome(name, name=name),
         definition=f"the mean of {words}, each in standard deviations of '{log.arms[0]}'",
@@ -174,7 +174,7 @@ def _standardised_mean(name: str, parts: list[Measure], log: Log) -> Measure:
     )
 
 
-def _told_apart(measures: list[Measure]) -> list[Measure]:
+def _told_apart(measures: list[Measurement]) -> list[Measurement]:
     """Outcomes of one column that were given no names go by what was typed."""
     uses = Counter(measure.name for measure in measures)
     measures = [

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from neyman_cli.analysis.estimates import Fitted, fill
-from neyman_cli.analysis.measures import Measure
+from neyman_cli.analysis.measures import Measurement
 from neyman_cli.analysis.permutation import permutation_test
 from neyman_cli.core.arrays import Floats
 
@@ -37,7 +37,7 @@ def add_p_values(fits: Sequence[Fitted], draws: int, seed: int, ids: Any) -> lis
     ]
 
 
-def _tested(measure: Measure, weights: Floats | None) -> Floats:
+def _tested(measure: Measurement, weights: Floats | None) -> Floats:
     """A column that does not depend on the arms, and whose mean differs between them where the estimand does."""
     values = measure.values
     seen = ~np.isnan(values if measure.per is None else values + measure.per)
