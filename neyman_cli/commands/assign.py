@@ -7,10 +7,10 @@ from operator import attrgetter
 
 from neyman_cli.commands.command import variadic_command
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.live.cells import NEVER
+from neyman_cli.live.cells import NEVER, Texts, as_list
 from neyman_cli.live.drawing import Dealer, Lot, Traits, lot_cells, stored_lots
 from neyman_cli.live.folder import Folder, open_folder
-from neyman_cli.live.inputs import clean_ids, set_traits
+from neyman_cli.live.inputs import are_distinct, clean_ids, set_traits
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.plan import MAX_BATCHES_OPENED, LivePlan, read_plan
 from neyman_cli.options.live import AssignOptions
@@ -38,12 +38,12 @@ def assign(options: AssignOptions) -> AssignResult:
         notes += roster.notes
         if others and not options.output:
             notes.append(f"The folder does not keep the columns {listing(others)}. A field list from -o FILE does.")
-    distinct, traits = _each_once(ids, traits)
+    ids, (distinct, traits) = as_list(ids), (ids, traits) if are_distinct(ids) else _each_once(as_list(ids), traits)
     with open_folder(options.folder, to_write=True) as folder:
         hand, new, assigned = folder.run(partial(_assign, folder, options, distinct, traits))
     if len(distinct) < len(ids):
         notes.append(f"{len(ids) - len(distinct):,} of the ids repeat an earlier one. A unit has one arm.")
-        hand = list(map(dict(zip(distinct, hand, strict=True)).__getitem__, ids))
+        hand = list(map(dict(zip(as_list(distinct), hand, strict=True)).__getitem__, ids))
     lots = set(hand)
     labels, chances = {lot: plan.arms[lot.arm] for lot in lots}, {lot: lot.shares[lot.arm] for lot in lots}
     columns = ids, map(labels.__getitem__, hand), map(chances.__getitem__, hand), map(attrgetter("batch"), hand)
@@ -62,8 +62,6 @@ def assign(options: AssignOptions) -> AssignResult:
 
 
 def _each_once(ids: list[str], traits: Traits) -> tuple[list[str], Traits]:
-    if len(set(ids)) == len(ids):
-        return ids, traits
     first: dict[str, int] = {}
     for row, unit in enumerate(ids):
         for name, cells in traits.items():
@@ -77,14 +75,14 @@ def _each_once(ids: list[str], traits: Traits) -> tuple[list[str], Traits]:
 
 
 def _assign(
-    folder: Folder, options: AssignOptions, ids: list[str], traits: Traits, ledger: Ledger
+    folder: Folder, options: AssignOptions, ids: Texts, traits: Traits, ledger: Ledger
 ) -> tuple[list[Lot], int, int]:
     """Each unit's lot, how many were new, and how many there are now."""
     plan, rows = ledger.plan, ledger.units.first_rows("unit", ids)
     known: list[Lot] = []
     if max(rows) >= 0:
         known, is_new = stored_lots(ledger, [row for row in rows if row >= 0]), [row < 0 for row in rows]
-        _check_same_groups(ledger, ids, rows, traits)
+        _check_same_groups(ledger, ids := as_list(ids), rows, traits)
         ids, traits = list(compress(ids, is_new)), {name: list(compress(traits[name], is_new)) for name in traits}
     if not ids:
         return known, 0, ledger.assigned

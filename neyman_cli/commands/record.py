@@ -9,9 +9,9 @@ from neyman_cli.commands.command import command
 from neyman_cli.core.errors import NeymanError, check_choice, listing
 from neyman_cli.core.sources import source_name
 from neyman_cli.core.specs import split_list
-from neyman_cli.live.cells import NEVER, PENDING, Cells, as_list
+from neyman_cli.live.cells import NEVER, PENDING, Cells, Texts, as_list
 from neyman_cli.live.folder import Folder, open_folder
-from neyman_cli.live.inputs import MISSING, check_usable, clean_ids, clean_outcome
+from neyman_cli.live.inputs import MISSING, are_distinct, check_usable, clean_ids, clean_outcome
 from neyman_cli.live.ledger import Ledger
 from neyman_cli.live.plan import LivePlan, read_plan
 from neyman_cli.options.live import RecordOptions
@@ -44,7 +44,7 @@ def record(options: RecordOptions) -> RecordResult:
     return RecordResult(options=options.recorded(), outcomes=[counts], notes=notes + folder.notes)
 
 
-def _read_one(plan: LivePlan, options: RecordOptions, named: list[str]) -> tuple[list[str], Cells]:
+def _read_one(plan: LivePlan, options: RecordOptions, named: list[str]) -> tuple[Texts, Cells]:
     for name in named:
         check_choice("outcome", name, plan.measures)
     if options.unit_id is None:
@@ -55,14 +55,15 @@ def _read_one(plan: LivePlan, options: RecordOptions, named: list[str]) -> tuple
     return clean_ids([options.unit_id]), {measure: array("d", [clean_outcome(options.value)])}
 
 
-def _each_once(source: str, ids: list[str], given: Cells, notes: list[str]) -> tuple[list[str], Cells]:
+def _each_once(source: str, ids: Texts, given: Cells, notes: list[str]) -> tuple[Texts, Cells]:
     """Without the rows that say nothing, and with those of one unit merged."""
     if not all(total == total for total in map(sum, given.values())):
         filled = [any(value == value for value in row) for row in zip(*given.values(), strict=True)]
         notes += [f"Rows without an outcome: {filled.count(False):,}. They change nothing."] * (not all(filled))
         ids, given = _where(filled, ids, given)
-    if len(set(ids)) == len(ids):
+    if are_distinct(ids):
         return ids, given
+    ids = as_list(ids)
     rows = {unit: row for row, unit in enumerate(dict.fromkeys(ids))}
     notes.append(f"Rows that repeat an earlier one: {len(ids) - len(rows):,}. Each unit counts once.")
     merged = {measure: array("d", [PENDING]) * len(rows) for measure in given}
@@ -78,11 +79,11 @@ def _each_once(source: str, ids: list[str], given: Cells, notes: list[str]) -> t
     return list(rows), merged
 
 
-def _record(folder: Folder, options: RecordOptions, ids: list[str], given: Cells, ledger: Ledger) -> Recorded:
+def _record(folder: Folder, options: RecordOptions, ids: Texts, given: Cells, ledger: Ledger) -> Recorded:
     plan, counts = ledger.plan, Recorded(0, 0, 0, 0)
     positions = ledger.units.first_rows("unit", ids) if ids else []
     if min(positions, default=0) < 0:
-        unknown = [f"'{unit}'" for unit, position in zip(ids, positions, strict=True) if position < 0]
+        unknown = [f"'{unit}'" for unit, position in zip(as_list(ids), positions, strict=True) if position < 0]
         subject = f"The unit {unknown[0]} has" if len(unknown) == 1 else f"The units {listing(unknown, 5)} have"
         raise NeymanError(
             f"{subject} not been assigned, so nothing was recorded. Ids are compared as text: 007 is not 7."
@@ -98,12 +99,11 @@ def _record(folder: Folder, options: RecordOptions, ids: list[str], given: Cells
         changed = [any(value == value for value in row) for row in zip(*cells.values(), strict=True)]
         positions, (ids, cells) = list(compress(positions, changed)), _where(changed, ids, cells)
     if ids:
-        ledger.add_entries(positions, cells)
-        folder.add_entries(ledger, {"unit": ids, **cells})
+        folder.add_entries(ledger, positions, {"unit": ids, **cells})
     return counts
 
 
-def _changes(ids: list[str], known: list[float], given: array, counts: Recorded, correct: bool) -> array:
+def _changes(ids: Texts, known: list[float], given: array, counts: Recorded, correct: bool) -> array:
     """The given values, pending where they change nothing. They are added to the counts."""
     changes, conflicts = array("d", given), []
     for row in [row for row, earlier in enumerate(known) if earlier == earlier]:
@@ -125,7 +125,7 @@ def _changes(ids: list[str], known: list[float], given: array, counts: Recorded,
     return changes
 
 
-def _with_rest_missing(ledger: Ledger, positions: Sequence[int], given: Cells) -> tuple[list[str], range, Cells]:
+def _with_rest_missing(ledger: Ledger, positions: Sequence[int], given: Cells) -> tuple[Texts, range, Cells]:
     """A row for every unit. Only the outcomes that the call is about are closed."""
     if ledger.plan.window:
         raise NeymanError("--rest-missing would have no effect: the experiment's window closes each outcome in time.")
@@ -135,8 +135,10 @@ def _with_rest_missing(ledger: Ledger, positions: Sequence[int], given: Cells) -
         for position, value in zip(positions, values, strict=True):
             if value == value:
                 everyone[measure][position] = value
-    return as_list(units.cells["unit"]), range(ledger.assigned), everyone
+    return units.cells["unit"], range(ledger.assigned), everyone
 
 
-def _where(chosen: list[bool], ids: list[str], cells: Cells) -> tuple[list[str], Cells]:
-    return list(compress(ids, chosen)), {name: array("d", compress(column, chosen)) for name, column in cells.items()}
+def _where(chosen: list[bool], ids: Texts, cells: Cells) -> tuple[Texts, Cells]:
+    return list(compress(as_list(ids), chosen)), {
+        name: array("d", compress(column, chosen)) for name, column in cells.items()
+    }

@@ -1,10 +1,11 @@
 """The columns of a folder's CSV files, and the one way in which each kind of cell is spelled."""
 
 import math
+import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import chain
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from neyman_cli.core.text import escape_formula, unescape_formula
 from neyman_cli.live.plan import LivePlan
@@ -13,7 +14,6 @@ from neyman_cli.live.plan import LivePlan
 PENDING = math.nan
 NEVER = math.inf  # missing for good
 
-CHECKSUM = b",c%04x\n"  # how a line ends, unless it holds a signature
 CHECKSUM_LENGTH = 5
 
 Texts = Any  # a list of text, or Arrow text for a large file
@@ -103,11 +103,21 @@ def assignments_layout(plan: LivePlan) -> Layout:
 
 def outcomes_layout(plan: LivePlan) -> Layout:
     measures = dict.fromkeys(plan.measures, OUTCOME if plan.measures[1:] else SOLE_OUTCOME)
-    return {"entry": WHOLE, "unit": TEXT, **measures, "units_assigned": WHOLE}
+    position = {"position": WHOLE} if plan.format > 1 else {}  # of the unit, which saves matching the ids
+    return {"entry": WHOLE, "unit": TEXT, **measures, **position, "units_assigned": WHOLE}
 
 
 def header_line(layout: Layout) -> str:
     return ",".join(_spell_texts([*layout, "check"])) + "\n"
+
+
+def line_endings(bodies: list[bytes]) -> list[bytes]:
+    """For lines that hold no signature: a comma, and `c` with the last four hex digits of the line's CRC-32."""
+    digits = struct.pack(f">{len(bodies)}I", *map(crc32, bodies)).hex().encode()
+    endings = bytearray(b",c....\n" * len(bodies))
+    for place in range(4):
+        endings[2 + place :: 7] = digits[4 + place :: 8]
+    return bytes(endings).splitlines(keepends=True)
 
 
 def spell_rows(layout: Layout, cells: Cells, start: int, stop: int) -> list[bytes]:
@@ -116,15 +126,19 @@ def spell_rows(layout: Layout, cells: Cells, start: int, stop: int) -> list[byte
     for name, kind in layout.items():
         column = cells[name]
         if isinstance(column, Keyed):
-            values = list(map(column.values.__getitem__, set(keys := column.keys[start:stop])))
-            spelled = dict(zip(values, map(str, kind.spell(values)), strict=True))
-            shared = [*spelled.values()] if len(spelled) == 1 else []
-            each: Iterable[object] = map(spelled.__getitem__, map(column.values.__getitem__, keys))
+            keys = column.keys[start:stop]
+            used = set(keys) if len(keys) < len(column.values) else column.values
+            spelled = dict(zip(used, map(str, kind.spell([column.values[key] for key in used])), strict=True))
+            shared = [*spelled.values()] if len(set(spelled.values())) == 1 else []
+            each: Iterable[object] = map(spelled.__getitem__, keys)
         elif isinstance(column, int):
             shared = [*map(str, kind.spell([column]))]
         else:
             shared, each = [], kind.spell(column[start:stop])
         template.append(shared[0].replace("%", "%%") if shared else "%s")
         varying += [] if shared else [each]
-    text = "\n".join([",".join(template)] * (stop - start)) % tuple(chain.from_iterable(zip(*varying, strict=True)))
+    values: list[object] = [None] * (len(varying) * (stop - start))
+    for place, each in enumerate(varying):
+        values[place :: len(varying)] = each
+    text = "\n".join([",".join(template)] * (stop - start)) % tuple(values)
     return text.encode().split(b"\n")

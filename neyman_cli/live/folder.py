@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -78,8 +79,9 @@ class Folder:
             self.files.assignments, ledger, cells | {"entries_seen": ledger.entries, "assigned_at": ledger.now}, keyed
         )
 
-    def add_entries(self, ledger: Ledger, cells: Cells) -> None:
-        ledger.entries += len(cells["unit"])
+    def add_entries(self, ledger: Ledger, positions: Sequence[int], cells: Cells) -> None:
+        ledger.add_entries(positions, cells)
+        cells["position"] = array("q", map((1).__add__, positions))
         self._add(self.files.outcomes, ledger, cells | {"units_assigned": ledger.assigned}, {"entries": cells["unit"]})
 
     def _add(self, file: LogFile, ledger: Ledger, cells: Cells, keyed: dict[str, Texts]) -> None:
@@ -117,8 +119,8 @@ class Folder:
             raise NotLoadedError
         names = ["unit", *lot_columns(plan), *plan.traits, *(["assigned_at"] if plan.window else [])]
         units = Enrolment(self.files.assignments.columns(names), plan.measures)
-        entries = self.files.outcomes.columns(["unit", *plan.measures])
-        units.enter(units.first_rows("unit", entries.pop("unit")), entries)
+        entries = self.files.outcomes.columns(["position" if plan.format > 1 else "unit", *plan.measures])
+        units.enter(units.positions_of(entries), entries)
         ledger = self.files.new_ledger(units)
         ledger.resume(checkpoint)
         return ledger
@@ -146,7 +148,7 @@ class Folder:
     def _update_index(self, ledger: Ledger, keyed: dict[str, Texts], anew: bool = False) -> None:
         """The rows are safe by now, so a failure here, as on a full disk, only leaves the index stale."""
         self._indexed = False
-        with suppress(OSError):
+        with suppress(OSError, NotLoadedError):
             for name, texts in keyed.items():
                 self._index.add_keys(name, texts, anew)
             tips = [file.tip for file in self.files.logs]

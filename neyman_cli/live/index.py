@@ -4,8 +4,10 @@ import json
 import os
 import sys
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -13,14 +15,15 @@ from zlib import crc32
 from neyman_cli.core.files import EXPERIMENT_FILES
 from neyman_cli.core.version import __version__
 from neyman_cli.live.cells import PENDING, Texts, as_list
-from neyman_cli.live.disk import overwrite
+from neyman_cli.live.disk import overwrite, sync
 from neyman_cli.live.ledger import Enrolment, NotLoadedError
 from neyman_cli.live.logfile import LogFile
 from neyman_cli.live.plan import LivePlan
 from neyman_cli.live.secret import Secret
 
 INDEX_FOLDER = ".index"
-KEY_BYTES = 4
+KEY_BYTES, WORD_BYTES = 4, 8  # a word is a key and its row
+MAX_RECENT = 100_000
 IDS_AT_ONCE = 50_000
 MAX_PEEKS = 200  # more rows than this are found sooner by reading the files
 
@@ -37,7 +40,7 @@ def read_signed(path: Path, secret: Secret) -> Any:
 
 
 class Index:
-    """Its methods may raise OSError. Nothing here is synced: the stamp and the checksums show what a crash has lost."""
+    """Its methods may raise OSError. The stamp and the checksums show what a crash has lost, so little is synced."""
 
     def __init__(self, folder: Path, secret: Secret) -> None:
         self._folder, self._secret, self._checkpoint = folder, secret, folder / INDEX_FOLDER / "checkpoint"
@@ -53,24 +56,58 @@ class Index:
         write_signed(self._checkpoint, {"content": content, "sums": self._sums, "stamp": self._stamp()}, self._secret)
 
     def add_keys(self, name: str, texts: Texts, anew: bool = False) -> None:
-        self._checkpoint.parent.mkdir(exist_ok=True)
+        """New keys go to the end of a short file. When that grows long, they are sorted in among the older ones."""
+        recent, older = self._paths(name)
+        recent.parent.mkdir(exist_ok=True)
+        if anew:
+            older.write_bytes(b"")
         total = 0 if anew else self._sums[name]
-        with self._checkpoint.with_name(name).open("wb" if anew else "ab") as file:
+        with recent.open("wb" if anew else "ab") as file:
             for start in range(0, len(texts), IDS_AT_ONCE):
                 keys = array("I", map(crc32, map(str.encode, as_list(texts[start : start + IDS_AT_ONCE]))))
                 total = crc32(keys, total)
                 file.write(keys)
         self._sums[name] = total
+        if recent.stat().st_size > KEY_BYTES * MAX_RECENT:
+            from neyman_cli.live import large
 
-    def keys(self, name: str) -> bytes:
-        keys = self._checkpoint.with_name(name).read_bytes()
+            words = large.sorted_in(older.read_bytes(), self._recent(name))
+            with older.open("wb") as file:
+                file.write(words)
+                sync(file)
+            recent.write_bytes(b"")
+            self._sums[name] = 0
+
+    def rows_with(self, name: str, text: str) -> Iterator[int]:
+        """In order, the rows whose text has the same key."""
+        key, older = crc32(text.encode()), self._paths(name)[1]
+        with older.open("rb", buffering=0) as file:
+
+            def word(place: int) -> int:
+                file.seek(place * WORD_BYTES)
+                return int.from_bytes(file.read(WORD_BYTES), sys.byteorder)
+
+            rows = range(older.stat().st_size // WORD_BYTES)
+            place = bisect_left(rows, key << 32, key=word)
+            found = [each & 0xFFFFFFFF for each in takewhile(lambda each: each >> 32 == key, map(word, rows[place:]))]
+        yield from found
+        keys, at = self._recent(name), -1
+        while (at := keys.find(key.to_bytes(KEY_BYTES, sys.byteorder), at + 1)) >= 0:
+            if at % KEY_BYTES == 0:
+                yield len(rows) + at // KEY_BYTES
+
+    def _paths(self, name: str) -> tuple[Path, Path]:
+        return self._checkpoint.with_name(name), self._checkpoint.with_name(f"{name}.sorted")
+
+    def _recent(self, name: str) -> bytes:
+        keys = self._paths(name)[0].read_bytes()
         if crc32(keys) != self._sums[name]:
-            self._checkpoint.unlink()
+            self._checkpoint.unlink(missing_ok=True)
             raise NotLoadedError
         return keys
 
     def _stamp(self) -> str:
-        paths = [*(self._folder / name for name in EXPERIMENT_FILES), *map(self._checkpoint.with_name, self._sums)]
+        paths = [*(self._folder / name for name in EXPERIMENT_FILES), *chain(*map(self._paths, self._sums))]
         stats = map(os.stat, filter(os.path.exists, paths))
         return f"{__version__} {[(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in stats]}"
 
@@ -90,7 +127,7 @@ class PeekedEnrolment(Enrolment):
         self, plan: LivePlan, index: Index, assignments: LogFile, outcomes: LogFile, inexact: Mapping[str, int]
     ) -> None:
         self._assignments, self._outcomes, self._inexact, self._peeks = assignments, outcomes, inexact, 0
-        self._keys, self._row = cache(index.keys), cache(self._read_row)
+        self._index, self._row = index, cache(self._read_row)
         self.cells = {name: Fetched(partial(self._cell, name)) for name in assignments.layout}
         self.values = {name: Fetched(partial(self._latest, name)) for name in plan.measures}
 
@@ -114,10 +151,7 @@ class PeekedEnrolment(Enrolment):
         return next((value for value in values if value == value), PENDING)
 
     def _rows_with(self, file: LogFile, name: str, column: str, text: str) -> Iterator[int]:
-        keys, key, at = self._keys(name), crc32(text.encode()).to_bytes(KEY_BYTES, sys.byteorder), -1
-        while (at := keys.find(key, at + 1)) >= 0:
-            if at % KEY_BYTES == 0 and self._row(file, at // KEY_BYTES)[column] == text:
-                yield at // KEY_BYTES
+        return (row for row in self._index.rows_with(name, text) if self._row(file, row)[column] == text)
 
     def _read_row(self, file: LogFile, row: int) -> dict[str, Any]:
         self._peeks += 1

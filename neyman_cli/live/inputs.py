@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from neyman_cli.core.errors import NeymanError, listing
-from neyman_cli.live.cells import NEVER
+from neyman_cli.live.cells import NEVER, Texts, as_list
 from neyman_cli.live.plan import LivePlan
 
 MAX_ID_LENGTH = 500
@@ -24,6 +24,15 @@ _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 def clean_ids(ids: Iterable[Any]) -> list[str]:
     """Ids are text. Only outer spaces, and the way in which Unicode composes an accent, make no difference."""
     return clean_texts("A unit id", [_id_text(unit).strip() for unit in ids])
+
+
+def are_distinct(ids: Texts) -> bool:
+    if not isinstance(ids, list):
+        from neyman_cli.tables.buffers import all_differ, fingerprints
+
+        if all_differ(fingerprints(ids)):
+            return True
+    return len(set(as_list(ids))) == len(ids)
 
 
 def clean_texts(what: str, texts: list[str], blanks: bool = False) -> list[str]:

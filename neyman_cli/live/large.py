@@ -21,7 +21,15 @@ from neyman_cli.live.cells import (
     Layout,
     Texts,
 )
-from neyman_cli.tables.buffers import arrow_numbers, arrow_texts, float_values, view
+from neyman_cli.tables.buffers import (
+    all_differ,
+    arrow_copy,
+    arrow_numbers,
+    arrow_texts,
+    fingerprints,
+    float_values,
+    view,
+)
 
 _TYPES = {WHOLE: pa.int64(), NUMBER: pa.float64(), **dict.fromkeys((TEXT, OUTCOME, SOLE_OUTCOME), pa.string())}
 _FEW_VALUES = pa.dictionary(pa.int32(), pa.string())
@@ -31,7 +39,7 @@ def parse(lines: bytes, layout: Layout, names: Collection[str]) -> Cells:
     """Raises ValueError or KeyError unless each line is a plain row."""
     types = {name: _TYPES.get(layout.get(name, TEXT), _FEW_VALUES) for name in names}
     table = csv.read_csv(
-        pa.py_buffer(lines),
+        arrow_copy(lines),
         csv.ReadOptions(column_names=[*layout, "check"]),
         csv.ParseOptions(ignore_empty_lines=False),
         csv.ConvertOptions(column_types=types, include_columns=list(names), null_values=[]),
@@ -55,8 +63,32 @@ def as_arrow(*parts: Texts) -> pa.ChunkedArray:
 
 
 def first_rows(wanted: Texts, column: Texts) -> Sequence[int]:
+    if wanted is column and all_differ(fingerprints(column)):
+        return range(len(column))
     found = pc.index_in(as_arrow(wanted), value_set=as_arrow(column))
     return _as_array("i", np.nan_to_num(float_values(found.cast(pa.float64())), nan=-1))
+
+
+def confirmed_rows(numbers: array, claimed: Texts | None, column: Texts) -> Sequence[int]:
+    """Numbers from 1 as rows from 0, or -1 where the column does not have the claimed text there."""
+    rows = np.asarray(numbers) - 1
+    if claimed is not None and len(rows):
+        found = as_arrow(column).take(arrow_numbers(rows, (rows >= 0) & (rows < len(column))))
+        rows[float_values(pc.equal(found, as_arrow(claimed)).cast(pa.float64())) != 1] = -1
+    return _as_array("i", rows)
+
+
+def scatter(values: array, positions: Sequence[int], cells: Sequence[float]) -> None:
+    """Set the values at these positions to those cells that are not NaN. Of two for one position, the later counts."""
+    given = ~np.isnan(np.asarray(cells))
+    np.asarray(values)[np.asarray(positions)[given]] = np.asarray(cells)[given]
+
+
+def sorted_in(words: bytes, keys: bytes) -> bytes:
+    """Words of a key and its row, in order. The keys are those of the rows that come next."""
+    older, recent = np.frombuffer(words, np.uint64), np.frombuffer(keys, np.uint32).astype(np.uint64)
+    rows = np.arange(len(older), len(older) + len(recent), dtype=np.uint64)
+    return np.sort(np.concatenate([older, recent << np.uint64(32) | rows])).tobytes()
 
 
 def _convert(column: pa.ChunkedArray, kind: Kind, escaped: bool) -> Texts | array:

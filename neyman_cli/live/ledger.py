@@ -6,10 +6,11 @@ from typing import Any
 
 from neyman_cli.designs.problem import Problem
 from neyman_cli.designs.registry import configure_design, parse_design
-from neyman_cli.live.cells import NEVER, PENDING, Cells, Texts
+from neyman_cli.live.cells import NEVER, PENDING, Cells, Texts, as_list
 from neyman_cli.live.plan import LivePlan, Shares
 from neyman_cli.live.secret import Secret
 
+MANY_ROWS = 100_000  # from here on, NumPy is worth its import
 # A changed outcome makes a design learn all outcomes again. Over a folder's life it may go through this many,
 # which keeps an audit linear. Past that, a change takes effect once more units have been assigned.
 FREE_RELEARNING = 100_000
@@ -33,9 +34,28 @@ class Enrolment:
     def enter(self, positions: Sequence[int], cells: Cells) -> None:
         """Take rows of outcomes. A pending cell changes nothing."""
         for measure, values in self.values.items():
+            if len(positions) > MANY_ROWS:
+                from neyman_cli.live import large
+
+                large.scatter(values, positions, cells[measure])
+                continue
             for position, value in zip(positions, cells[measure], strict=True):
                 if value == value:
                     values[position] = value
+
+    def positions_of(self, entries: Cells) -> Sequence[int]:
+        """Of the units of these rows of outcomes.csv, or -1 where there is no such unit."""
+        if "position" not in entries:
+            return self.first_rows("unit", entries["unit"])
+        ids, numbers, claimed = self.cells["unit"], entries["position"], entries.get("unit")
+        if len(numbers) > MANY_ROWS or not isinstance(ids, list):
+            from neyman_cli.live import large
+
+            return large.confirmed_rows(numbers, claimed, ids)
+        if claimed is None:
+            return [number - 1 for number in numbers]
+        rows = zip(numbers, as_list(claimed), strict=True)
+        return [number - 1 if ids[number - 1 : number] == [unit] else -1 for number, unit in rows]
 
     def first_rows(self, column: str, wanted: Texts) -> Sequence[int]:
         """Where each text first stands in the column, or -1."""
@@ -95,7 +115,10 @@ class Ledger:
         if self.learner:
             self.learner.hear(self, positions, cells[self.plan.measures[0]])
         self.units.enter(positions, cells)
-        self.changed_from = min(self.changed_from, min(positions, default=self.changed_from))
+        self.entries += len(positions)
+        self.changed_from = (
+            min(self.changed_from, min(positions, default=self.changed_from)) if self.changed_from else 0
+        )
 
     def checkpoint(self) -> dict[str, Any]:
         """All but the units, as JSON can hold it."""
@@ -120,7 +143,7 @@ class Learner:
 
     def hear(self, ledger: Ledger, positions: Sequence[int], values: Sequence[float]) -> None:
         """Of outcomes that are about to be entered."""
-        if min(positions, default=self._learned) < self._learned:
+        if self._learned and min(positions, default=self._learned) < self._learned:
             rows = zip(positions, values, strict=True)
             self._outdated |= any(position < self._learned and value == value for position, value in rows)
 

@@ -15,10 +15,9 @@ from hashlib import blake2b
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-from zlib import crc32
 
 from neyman_cli.core.errors import NeymanError
-from neyman_cli.live.cells import CHECKSUM, CHECKSUM_LENGTH, TEXT, Cells, Layout, header_line, spell_rows
+from neyman_cli.live.cells import CHECKSUM_LENGTH, TEXT, Cells, Layout, header_line, line_endings, spell_rows
 from neyman_cli.live.disk import sync, write_all
 from neyman_cli.live.plan import DamageError
 from neyman_cli.live.secret import CHECK_LENGTH, Secret, spell_check
@@ -112,7 +111,7 @@ class LogFile:
         with self.path.open("rb") as file:
             for row, body in enumerate(bodies, start):
                 file.readline() if not row else file.seek(rows.ends[row - 1])
-                if (CHECKSUM % (crc32(body) & 0xFFFF))[1:-1] not in file.read(rows.ends[row] - file.tell())[-9:]:
+                if line_endings([body])[0][1:-1] not in file.read(rows.ends[row] - file.tell())[-9:]:
                     return row
         return last
 
@@ -161,8 +160,9 @@ class LogFile:
         for first, last in self._chunks(start, stop):
             bodies = spell_rows(self.layout, cells, first, last)
             closing = bodies.pop() if last == stop else b""
-            sums = map((0xFFFF).__and__, map(crc32, bodies))
-            lines = (b"%b" + CHECKSUM) * len(bodies) % tuple(chain.from_iterable(zip(bodies, sums, strict=True)))
+            pieces = bodies * 2
+            pieces[::2], pieces[1::2] = bodies, line_endings(bodies)
+            lines = b"".join(pieces)
             signer.update(lines + closing)
             yield lines + closing + b",%b\n" % spell_check(signer).encode() if closing else lines
 

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.sources import Data
-from neyman_cli.live.cells import Cells, as_list
-from neyman_cli.live.inputs import clean_texts, clean_trait
+from neyman_cli.live.cells import Cells, Texts, as_list
+from neyman_cli.live.inputs import MAX_ID_LENGTH, clean_texts, clean_trait
+from neyman_cli.live.large import as_arrow
+from neyman_cli.live.ledger import MANY_ROWS
 from neyman_cli.live.plan import LivePlan
 from neyman_cli.model.data import Labels
 from neyman_cli.tables.columns import Columns, name_key
@@ -21,7 +24,7 @@ from neyman_cli.tables.writing import arrow_table
 
 
 class Arrivals(NamedTuple):
-    ids: list[str]
+    ids: Texts
     traits: dict[str, list[str]]
     roster: Roster
     others: list[str]  # the roster's columns that the folder does not keep
@@ -61,9 +64,7 @@ def field_list(answers: Mapping[str, Any], roster: Roster | None, notes: list[st
     return pa.Table.from_arrays([*added.columns, *own.columns], schema=pa.schema([*added.schema, *own.schema]))
 
 
-def read_outcomes(
-    plan: LivePlan, data: Data, unit: str | None, named: Sequence[str]
-) -> tuple[list[str], Cells, list[str]]:
+def read_outcomes(plan: LivePlan, data: Data, unit: str | None, named: Sequence[str]) -> tuple[Texts, Cells, list[str]]:
     """The ids, each measure that the file has, with NaN for a blank, and notes."""
     wanted = dict(_measure_and_column(plan, text) for text in named)
     roster = read_roster(data, unit, [*wanted.values()], ids_required=True)
@@ -82,8 +83,11 @@ def read_outcomes(
     return _ids(roster), cells, notes
 
 
-def _ids(roster: Roster) -> list[str]:
-    return clean_texts("A unit id", as_list(roster.ids))
+def _ids(roster: Roster) -> Texts:
+    """A long column of plain ids stays as it is."""
+    ids = as_arrow(roster.ids)
+    plain = pc.all(pc.ascii_is_printable(ids)).as_py() and pc.max(pc.binary_length(ids)).as_py() <= MAX_ID_LENGTH
+    return ids if plain and len(ids) > MANY_ROWS else clean_texts("A unit id", as_list(ids))
 
 
 def _measure_and_column(plan: LivePlan, text: str) -> tuple[str, str]:

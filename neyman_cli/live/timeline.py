@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import compress, count
 from operator import ne
@@ -48,7 +48,7 @@ class Timeline:
     @cached_property
     def positions(self) -> array:
         """Of each entry's unit, or -1."""
-        return array("i", self.units.first_rows("unit", self._entered.cells["unit"]))
+        return array("i", self.units.positions_of(self._entered.cells))
 
     @property
     def entered_ids(self) -> object:
@@ -142,14 +142,14 @@ class Timeline:
             cells = {name: list(compress(column, known)) for name, column in cells.items()}
             positions = array("i", compress(positions, known))
         ledger.add_entries(positions, cells)
-        ledger.entries += len(seen)
+        ledger.entries = start + len(seen)
 
     def drawn_from_lost_outcomes(self, position: int) -> bool:
         return self._entries_seen[position] != self.assigned.cells["entries_seen"][position]
 
     def check_each_unit_once(self) -> None:
         first = self.units.first_rows("unit", self.assigned.cells["unit"])
-        if not self.unsigned and (row := next(compress(count(), map(ne, first, count())), None)) is not None:
+        if not self.unsigned and (row := _first_out_of_step(first, 0)) is not None:
             raise self._from_a_copy(self.files.assignments, row)
 
     def edited(self, file: LogFile, append: int) -> DamageError:
@@ -172,7 +172,7 @@ class Timeline:
             return NO_ROWS
         rows = file.read(self._acknowledged.get(file.path.name, [0])[0])
         name, numbers = next(iter(rows.cells.items()))
-        if (row := next(compress(count(), map(ne, numbers, count(1))), None)) is not None:
+        if (row := _first_out_of_step(numbers, 1)) is not None:
             cause = f"its {name} is {numbers[row]}, where {row + 1} should follow"
             cause += ". Rows have been sorted, deleted or repeated"
             raise file.damage(rows.ends[row], cause, f"Sort them by {name} again")
@@ -198,3 +198,9 @@ class Timeline:
         rows = self._rows[file]
         cause = f"the row of unit '{rows.cells['unit'][row]}' does not fit the rows before it"
         return file.damage(rows.ends[row], f"{cause}. It may come from another copy of the folder")
+
+
+def _first_out_of_step(numbers: Sequence[int], start: int) -> int | None:
+    if numbers == range(start, start + len(numbers)):
+        return None
+    return next(compress(count(), map(ne, numbers, count(start))), None)
