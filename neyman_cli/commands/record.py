@@ -92,9 +92,7 @@ def _record(folder: Folder, options: RecordOptions, ids: Texts, given: Cells, le
         ids, positions, given = _with_rest_missing(ledger, positions, given)
     cells = {measure: array("d", [PENDING]) * len(ids) for measure in plan.measures}
     for measure, values in given.items():
-        cells[measure] = _changes(
-            ids, [*map(ledger.units.values[measure].__getitem__, positions)], values, counts, options.correct
-        )
+        cells[measure] = _changes(ids, ledger.units.settled(measure, positions), values, counts, options.correct)
     if counts.new + counts.corrected + counts.missing < len(ids) * len(given):
         changed = [any(value == value for value in row) for row in zip(*cells.values(), strict=True)]
         positions, (ids, cells) = list(compress(positions, changed)), _where(changed, ids, cells)
@@ -103,10 +101,10 @@ def _record(folder: Folder, options: RecordOptions, ids: Texts, given: Cells, le
     return counts
 
 
-def _changes(ids: Texts, known: list[float], given: array, counts: Recorded, correct: bool) -> array:
+def _changes(ids: Texts, known: dict[int, float], given: array, counts: Recorded, correct: bool) -> array:
     """The given values, pending where they change nothing. They are added to the counts."""
     changes, conflicts = array("d", given), []
-    for row in [row for row, earlier in enumerate(known) if earlier == earlier]:
+    for row in known:
         if known[row] == given[row]:
             changes[row], counts.unchanged = PENDING, counts.unchanged + 1
         elif known[row] < NEVER and given[row] == given[row]:

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from zlib import crc32
 
+import msgspec
+
 from neyman_cli.core.text import escape_formula, unescape_formula
 from neyman_cli.live.plan import LivePlan
 
@@ -53,10 +55,15 @@ def _spell_texts(texts: Texts) -> Iterable[str]:
     return cells
 
 
-def _spell_outcomes(values: Sequence[float]) -> Iterable[object]:
-    if math.isfinite(sum(values)):
-        return values
-    return ("NA" if value == NEVER else value if value == value else "" for value in values)
+def _spell_outcomes(values: Sequence[float]) -> list[str]:
+    """As `repr` does. msgspec finds the same digits several times faster, but takes to exponents at other sizes."""
+    text = msgspec.json.encode(list(values)).decode()
+    cells = text[1:-1].split(",")
+    if "e" in text or "0.0000" in text or "null" in text:
+        for row, value in enumerate(values):
+            if not (1e-4 <= abs(value) < 1e16 or value == 0):
+                cells[row] = "NA" if value == NEVER else repr(value) if value == value else ""
+    return cells
 
 
 def _spell_times(times: Sequence[int]) -> Iterable[str]:

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -63,13 +64,24 @@ def as_arrow(*parts: Texts) -> pa.ChunkedArray:
 
 
 def first_rows(wanted: Texts, column: Texts) -> Sequence[int]:
-    if wanted is column and all_differ(fingerprints(column)):
+    """Matches by sorted fingerprints, which is quicker than a hash table, unless two of the column's are alike."""
+    if not len(column) or not len(wanted):
+        return array("i", [-1]) * len(wanted)
+    keys = fingerprints(as_arrow(column))
+    order = np.argsort(keys)
+    if not all_differ(keys):  # which sorts them
+        found = pc.index_in(as_arrow(wanted), value_set=as_arrow(column))
+        return _as_array("i", np.nan_to_num(float_values(found.cast(pa.float64())), nan=-1))
+    if wanted is column:
         return range(len(column))
-    found = pc.index_in(as_arrow(wanted), value_set=as_arrow(column))
-    return _as_array("i", np.nan_to_num(float_values(found.cast(pa.float64())), nan=-1))
+    wanted = as_arrow(wanted)
+    asked, numbers = fingerprints(wanted), np.empty(len(wanted), np.int64)
+    turn = np.argsort(asked)
+    numbers[turn] = order.take(np.searchsorted(keys, asked[turn]), mode="clip") + 1
+    return confirmed_rows(numbers, wanted, column)
 
 
-def confirmed_rows(numbers: array, claimed: Texts | None, column: Texts) -> Sequence[int]:
+def confirmed_rows(numbers: Any, claimed: Texts | None, column: Texts) -> Sequence[int]:
     """Numbers from 1 as rows from 0, or -1 where the column does not have the claimed text there."""
     rows = np.asarray(numbers) - 1
     if claimed is not None and len(rows):
@@ -82,6 +94,13 @@ def scatter(values: array, positions: Sequence[int], cells: Sequence[float]) -> 
     """Set the values at these positions to those cells that are not NaN. Of two for one position, the later counts."""
     given = ~np.isnan(np.asarray(cells))
     np.asarray(values)[np.asarray(positions)[given]] = np.asarray(cells)[given]
+
+
+def gather(values: array, positions: Sequence[int]) -> dict[int, float]:
+    """Those values at these positions that are not NaN, by their place among the positions."""
+    found = np.asarray(values)[np.asarray(positions)]
+    places = np.flatnonzero(~np.isnan(found))
+    return dict(zip(places.tolist(), found[places].tolist(), strict=True))
 
 
 def sorted_in(words: bytes, keys: bytes) -> bytes:

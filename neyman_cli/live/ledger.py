@@ -43,6 +43,15 @@ class Enrolment:
                 if value == value:
                     values[position] = value
 
+    def settled(self, measure: str, positions: Sequence[int]) -> dict[int, float]:
+        """The outcomes that are not pending, by their place among these positions."""
+        if len(positions) > MANY_ROWS:
+            from neyman_cli.live import large
+
+            return large.gather(self.values[measure], positions)
+        values = map(self.values[measure].__getitem__, positions)
+        return {place: value for place, value in enumerate(values) if value == value}
+
     def positions_of(self, entries: Cells) -> Sequence[int]:
         """Of the units of these rows of outcomes.csv, or -1 where there is no such unit."""
         if "position" not in entries:

@@ -144,3 +144,13 @@ def test_ties_are_broken_by_a_seed_that_is_not_the_secret():
     seeds = {Secret(seed).tie_seed(batch) for seed in "12" for batch in (1, 2)}
     assert len(seeds) == 4
     assert all(2**32 < seed < 2**63 for seed in seeds)
+
+
+def test_a_known_control_is_kept_and_the_advice_is_that_of_allocate(tmp_path):
+    folder = start(tmp_path / "trial", control="a")
+    run_batch(folder, range(150))
+    status = api.status(folder)
+    allocated = api.allocate(api.export(folder).to_frame(), batch_sizes=[100, 100], control="a")
+    assert status["next_probabilities"] == pytest.approx({row["arm"]: row["share"] for row in allocated.rows}, abs=1e-6)
+    assert status["advice"] == pytest.approx(allocated["advice"])
+    assert status["advice"]["leader"] == "c"
