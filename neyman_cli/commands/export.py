@@ -29,7 +29,7 @@ def export(options: ExportOptions) -> ExportResult:
     with open_folder(options.folder) as folder:
         ledger = folder.whole()
     table, notes = _table(ledger), folder.notes + held_back(ledger, options.folder)
-    if needed := _analysis_options(ledger):
+    if needed := _analysis_options(ledger, table.get("cluster") if ledger.assigned else None):
         notes.append(f"The log does not show the plan. To analyse it as the folder is, give {shlex.join(needed)}")
     summary = Exported(ledger.assigned, int(np.count_nonzero(~np.isnan(table[ledger.plan.measures[0]]))))
     recorded = options.recorded() | {"output": ", ".join(map(str, options.recorded("output")["output"] or ())) or None}
@@ -46,14 +46,16 @@ def _table(ledger: Ledger) -> dict[str, Any]:
         table[measure] = np.concatenate(
             [outcomes_of(ledger, measure, 0, due), np.where(recent < NEVER, recent, np.nan)]
         )
-        if (recent < NEVER).any():
-            table[f"{measure}_too_recent"] = (np.arange(ledger.assigned) >= due).astype(np.int8)
     table |= {name: np.asarray(cells[name]) for name in plan.share_columns}
     groups = zip(("block", "cluster"), groups_of(ledger, cells), strict=True)
-    return table | {name: labels for name, labels in groups if labels} | typed_traits(ledger, cells, plan.traits)
+    table |= {name: labels for name, labels in groups if labels}
+    table |= {name: column for name, column in typed_traits(ledger, cells, plan.traits).items() if name not in table}
+    for measure in plan.measures if why_incomplete(ledger) else ():
+        table[f"{measure}_too_recent"] = (np.arange(ledger.assigned) >= ledger.due(measure)).astype(np.int8)
+    return table
 
 
-def _analysis_options(ledger: Ledger) -> list[str]:
+def _analysis_options(ledger: Ledger, cluster: Labels | None) -> list[str]:
     plan, in_order = ledger.plan, sorted(ledger.plan.arms, key=natural_key)
     words = ["--control", plan.arms[0]] * (in_order[named_control(in_order) or 0] != plan.arms[0])
     for outcome in plan.outcomes if plan.outcomes != ("outcome",) else ():
@@ -61,6 +63,7 @@ def _analysis_options(ledger: Ledger) -> list[str]:
     for name in plan.balance:
         words += ["--balance", f"{name}:as=category" if name in plan.categories else name]
     if why_incomplete(ledger):
-        words += ["--sequential", "--planned-units", str(plan.units)]
+        draws = len(cluster.names) / ledger.assigned if cluster else 1  # a file's plan counts clusters
+        words += ["--sequential", "--planned-units", str(max(round(plan.units * draws), 1))]
         words += ["--planned-batches", str(len(plan.batch_sizes))] * bool(plan.batch_sizes)
     return words + ["--minimize"] * plan.minimize

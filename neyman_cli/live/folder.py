@@ -14,7 +14,7 @@ from neyman_cli.live.cells import Cells, Texts
 from neyman_cli.live.disk import locked
 from neyman_cli.live.drawing import lot_columns
 from neyman_cli.live.files import Files
-from neyman_cli.live.index import Index, PeekedEnrolment
+from neyman_cli.live.index import KeyIndex, PeekedEnrolment
 from neyman_cli.live.ledger import Enrolment, Ledger, NotLoadedError
 from neyman_cli.live.logfile import LogFile, Tip
 from neyman_cli.live.plan import seed_check
@@ -50,7 +50,7 @@ class Folder:
         self.files, self.plan, self._writable = files, files.plan, writable
         self.seed = seed_check(files.path)
         self.notes = [self.seed.detail] if self.seed.status == "warn" else []
-        self._index = Index(files.path, files.secret)
+        self._index = KeyIndex(files.path, files.secret)
         self._indexed = False  # whether the index agrees with the files
         self._inexact: dict[str, int] = {}
 

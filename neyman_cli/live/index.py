@@ -1,13 +1,14 @@
 """What saves reading the files on each call: a checkpoint, and four bytes of each id. It is safe to delete."""
 
 import json
+import mmap
 import os
 import sys
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, partial
-from itertools import chain, takewhile
+from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -22,10 +23,13 @@ from neyman_cli.live.plan import LivePlan
 from neyman_cli.live.secret import Secret
 
 INDEX_FOLDER = ".index"
-KEY_BYTES, WORD_BYTES = 4, 8  # a word is a key and its row
-MAX_RECENT = 100_000
+KEY_BYTES = 4
+MAX_RECENT = 50_000
+MAX_SCANS = 100
 IDS_AT_ONCE = 50_000
-MAX_PEEKS = 200  # more rows than this are found sooner by reading the files
+ROWS_PER_READ = 16
+# Past so many rows, and past a fifth of a smaller folder, the whole files are read sooner.
+MAX_PEEKS, LEAST_PEEKS = 20_000, 200
 
 
 def write_signed(path: Path, content: Any, secret: Secret) -> None:
@@ -39,7 +43,34 @@ def read_signed(path: Path, secret: Secret) -> Any:
     return json.loads(text) if check.strip() == secret.check(text) else None
 
 
-class Index:
+class Keys:
+    """Of one column. An older row is a word that holds its key and its number, and the words are sorted."""
+
+    def __init__(self, older: Sequence[int], recent: bytes) -> None:
+        self._older, self._recent, self._searches = older, recent, 0
+
+    def rows_with(self, text: str) -> list[int]:
+        """In order, the rows whose text has the same key."""
+        key, self._searches = crc32(text.encode()), self._searches + 1
+        start, stop = (bisect_left(self._older, each << 32) for each in (key, key + 1))
+        places = self._scan(key) if self._searches < MAX_SCANS else self._table.get(key, [])
+        return [*(word & 0xFFFFFFFF for word in self._older[start:stop]), *(len(self._older) + at for at in places)]
+
+    def _scan(self, key: int) -> Iterator[int]:
+        at = -1
+        while (at := self._recent.find(key.to_bytes(KEY_BYTES, sys.byteorder), at + 1)) >= 0:
+            if at % KEY_BYTES == 0:
+                yield at // KEY_BYTES
+
+    @cached_property
+    def _table(self) -> dict[int, list[int]]:
+        table: dict[int, list[int]] = {}
+        for place, key in enumerate(array("I", self._recent)):
+            table.setdefault(key, []).append(place)
+        return table
+
+
+class KeyIndex:
     """Its methods may raise OSError. The stamp and the checksums show what a crash has lost, so little is synced."""
 
     def __init__(self, folder: Path, secret: Secret) -> None:
@@ -60,7 +91,8 @@ class Index:
         recent, older = self._paths(name)
         recent.parent.mkdir(exist_ok=True)
         if anew:
-            older.write_bytes(b"")
+            older.unlink(missing_ok=True)
+            older.touch()
         total = 0 if anew else self._sums[name]
         with recent.open("wb" if anew else "ab") as file:
             for start in range(0, len(texts), IDS_AT_ONCE):
@@ -72,29 +104,17 @@ class Index:
             from neyman_cli.live import large
 
             words = large.sorted_in(older.read_bytes(), self._recent(name))
+            older.unlink()  # and not cut short, since it may be mapped
             with older.open("wb") as file:
                 file.write(words)
                 sync(file)
             recent.write_bytes(b"")
             self._sums[name] = 0
 
-    def rows_with(self, name: str, text: str) -> Iterator[int]:
-        """In order, the rows whose text has the same key."""
-        key, older = crc32(text.encode()), self._paths(name)[1]
-        with older.open("rb", buffering=0) as file:
-
-            def word(place: int) -> int:
-                file.seek(place * WORD_BYTES)
-                return int.from_bytes(file.read(WORD_BYTES), sys.byteorder)
-
-            rows = range(older.stat().st_size // WORD_BYTES)
-            place = bisect_left(rows, key << 32, key=word)
-            found = [each & 0xFFFFFFFF for each in takewhile(lambda each: each >> 32 == key, map(word, rows[place:]))]
-        yield from found
-        keys, at = self._recent(name), -1
-        while (at := keys.find(key.to_bytes(KEY_BYTES, sys.byteorder), at + 1)) >= 0:
-            if at % KEY_BYTES == 0:
-                yield len(rows) + at // KEY_BYTES
+    def keys(self, name: str) -> Keys:
+        with self._paths(name)[1].open("rb") as file:
+            words = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.read(1) else b""
+        return Keys(memoryview(words).cast("Q"), self._recent(name))
 
     def _paths(self, name: str) -> tuple[Path, Path]:
         return self._checkpoint.with_name(name), self._checkpoint.with_name(f"{name}.sorted")
@@ -124,10 +144,11 @@ class PeekedEnrolment(Enrolment):
     """Reads a row when it is asked for. `inexact` counts each file's first rows that only a replay reads rightly."""
 
     def __init__(
-        self, plan: LivePlan, index: Index, assignments: LogFile, outcomes: LogFile, inexact: Mapping[str, int]
+        self, plan: LivePlan, index: KeyIndex, assignments: LogFile, outcomes: LogFile, inexact: Mapping[str, int]
     ) -> None:
-        self._assignments, self._outcomes, self._inexact, self._peeks = assignments, outcomes, inexact, 0
-        self._index, self._row = index, cache(self._read_row)
+        self._assignments, self._outcomes, self._inexact = assignments, outcomes, inexact
+        self._peeks_left = min(MAX_PEEKS, LEAST_PEEKS + assignments.tip.rows // 5)
+        self._keys, self._block, self._row = cache(index.keys), cache(self._read_block), cache(self._read_row)
         self.cells = {name: Fetched(partial(self._cell, name)) for name in assignments.layout}
         self.values = {name: Fetched(partial(self._latest, name)) for name in plan.measures}
 
@@ -135,10 +156,9 @@ class PeekedEnrolment(Enrolment):
         raise NotLoadedError
 
     def first_rows(self, column: str, wanted: Texts) -> Sequence[int]:
-        if len(wanted) > MAX_PEEKS and self._assignments.tip.rows:
-            raise NotLoadedError
         if not self._assignments.tip.rows:
             return [-1] * len(wanted)
+        self._spend(len(wanted))
         name = "units" if column == "unit" else "clusters"
         return [next(self._rows_with(self._assignments, name, column, text), -1) for text in as_list(wanted)]
 
@@ -151,10 +171,19 @@ class PeekedEnrolment(Enrolment):
         return next((value for value in values if value == value), PENDING)
 
     def _rows_with(self, file: LogFile, name: str, column: str, text: str) -> Iterator[int]:
-        return (row for row in self._index.rows_with(name, text) if self._row(file, row)[column] == text)
+        return (row for row in self._keys(name).rows_with(text) if self._row(file, row)[column] == text)
 
     def _read_row(self, file: LogFile, row: int) -> dict[str, Any]:
-        self._peeks += 1
-        if self._peeks > MAX_PEEKS or row < self._inexact.get(file.path.name, 0):
+        if row < self._inexact.get(file.path.name, 0):
             raise NotLoadedError
-        return file.row(row)
+        cells = self._block(file, row // ROWS_PER_READ)[row % ROWS_PER_READ]
+        return {name: kind.read(cell) for (name, kind), cell in zip(file.layout.items(), cells, strict=False)}
+
+    def _read_block(self, file: LogFile, block: int) -> list[list[str]]:
+        self._spend(ROWS_PER_READ)
+        return file.rows(block * ROWS_PER_READ, ROWS_PER_READ)
+
+    def _spend(self, peeks: int) -> None:
+        self._peeks_left -= peeks
+        if self._peeks_left < 0:
+            raise NotLoadedError

@@ -37,7 +37,7 @@ class Enrolment:
             if len(positions) > MANY_ROWS:
                 from neyman_cli.live import large
 
-                large.scatter(values, positions, cells[measure])
+                large.scatter(self.whole().values[measure], positions, cells[measure])
                 continue
             for position, value in zip(positions, cells[measure], strict=True):
                 if value == value:
@@ -48,7 +48,7 @@ class Enrolment:
         if len(positions) > MANY_ROWS:
             from neyman_cli.live import large
 
-            return large.gather(self.values[measure], positions)
+            return large.gather(self.whole().values[measure], positions)
         values = map(self.values[measure].__getitem__, positions)
         return {place: value for place, value in enumerate(values) if value == value}
 

@@ -12,9 +12,9 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from hashlib import blake2b
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.live.cells import CHECKSUM_LENGTH, TEXT, Cells, Layout, header_line, line_endings, spell_rows
@@ -37,7 +37,7 @@ class Tip(NamedTuple):
     check: str = ""
 
 
-class Rows(NamedTuple):
+class ReadRows(NamedTuple):
     cells: Cells
     ends: array  # of each row, in bytes
     stops: array  # the row count after each append
@@ -53,7 +53,7 @@ class LogFile:
         """Bytes after the tip."""
         return self.path.stat().st_size - self.tip.end
 
-    def read(self, acknowledged: int = 0) -> Rows:
+    def read(self, acknowledged: int = 0) -> ReadRows:
         """Every row that counts, unverified. This finds the tip."""
         cells, ends, stops, checks = self._read([*self.layout, "check"])
         count = self._counted(stops, acknowledged)
@@ -61,28 +61,29 @@ class LogFile:
         if count < len(ends):
             cells = {name: column[:count] for name, column in cells.items()}
         self.tip = Tip(count, ends[count - 1], checks[appends - 1]) if count else Tip(end=self.tip.end)
-        return Rows(cells, ends, stops[:appends], checks[:appends])
+        return ReadRows(cells, ends, stops[:appends], checks[:appends])
 
     def columns(self, names: Collection[str]) -> Cells:
         """Of a file that is known to be sound up to its tip."""
         return self._read(names, self.tip.end).cells
 
-    def row(self, index: int) -> dict[str, Any]:
-        """One row of such a file, found by bisection."""
+    def rows(self, start: int, count: int) -> list[list[str]]:
+        """The cells of some rows of such a file. The first is found by bisection."""
         with self.path.open("rb") as file:
 
-            def row_after(offset: int) -> list[str]:
+            def rows_after(offset: int) -> Iterator[list[str]]:
                 file.seek(offset)
-                file.readline()
-                while file.tell() < self.tip.end and (line := file.readline()):
-                    if any(cells := self._split(line, file.tell())):
-                        return cells
-                return [str(self.tip.rows + 1)]
+                offset += len(file.readline())
+                while offset < self.tip.end and (line := file.readline()):
+                    if any(cells := self._split(line, offset := offset + len(line))):
+                        yield cells
 
-            cells = row_after(bisect_left(range(self.tip.end), index + 1, key=lambda at: int(row_after(at)[0])))
-        return {name: kind.read(cell) for (name, kind), cell in zip(self.layout.items(), cells, strict=False)}
+            def number_after(offset: int) -> int:
+                return int(next(rows_after(offset), [self.tip.rows + 1])[0])
 
-    def unsigned(self, rows: Rows) -> list[int]:
+            return list(islice(rows_after(bisect_left(range(self.tip.end), start + 1, key=number_after)), count))
+
+    def unsigned(self, rows: ReadRows) -> list[int]:
         """The appends whose signature fails, however a spreadsheet has quoted the cells and spelled the numbers."""
         failed = []
         with self.path.open("rb") as file:
@@ -98,13 +99,13 @@ class LogFile:
                     failed.append(append)
         return failed
 
-    def signs(self, rows: Rows, append: int, cells: Cells) -> bool:
+    def signs(self, rows: ReadRows, append: int, cells: Cells) -> bool:
         """Whether the append's signature is that of these cells."""
         start, previous = (rows.stops[append - 1], rows.checks[append - 1]) if append else (0, "")
         *_, last = (part[-1 - CHECK_LENGTH : -1] for part in self._lines(cells, start, rows.stops[append], previous))
         return last == rows.checks[append].encode()
 
-    def edited_row(self, rows: Rows, append: int) -> int:
+    def edited_row(self, rows: ReadRows, append: int) -> int:
         """The first row of an append that fails its checksum, or else the last, which holds the signature."""
         start, last = rows.stops[append - 1] if append else 0, rows.stops[append] - 1
         bodies = (body for part in self._chunks(start, last) for body in spell_rows(self.layout, rows.cells, *part))
@@ -177,12 +178,12 @@ class LogFile:
             file.truncate(self.tip.end)
             sync(file)
 
-    def _read(self, names: Collection[str], size: int | None = None) -> Rows:
+    def _read(self, names: Collection[str], size: int | None = None) -> ReadRows:
         """The rows' ends and signatures come only with the check column."""
         if not self.path.is_file():
             raise DamageError(self.path, None, "the file is missing", "Put it back")
         kinds = {name: self.layout[name] for name in names if name != "check"}
-        whole = Rows(
+        whole = ReadRows(
             {name: array(k.typecode) if k.typecode else [] for name, k in kinds.items()}, array("q"), array("q"), []
         )
         with self.path.open("rb") as file:
@@ -207,21 +208,21 @@ class LogFile:
                 whole.cells[name] = [*chain.from_iterable(whole.cells[name])]
         return whole
 
-    def _parse_quickly(self, lines: bytes, offset: int, names: Collection[str]) -> Rows:
+    def _parse_quickly(self, lines: bytes, offset: int, names: Collection[str]) -> ReadRows:
         """Arrow takes only plain rows. `_parse` reads the others, or names their fault."""
         from neyman_cli.live import large
 
         with suppress(ValueError, KeyError, OverflowError):
             cells = large.parse(lines, self.layout, names)
             if "check" not in cells:
-                return Rows(cells, array("q"), array("q"), [])
+                return ReadRows(cells, array("q"), array("q"), [])
             ends = large.line_ends(lines, offset)
             if len(ends) == len(cells["check"]):
                 rows, checks = large.signatures(cells["check"])
-                return Rows(cells, ends, array("q", [row + 1 for row in rows]), checks)
+                return ReadRows(cells, ends, array("q", [row + 1 for row in rows]), checks)
         return self._parse(lines, offset, names)
 
-    def _parse(self, lines: bytes, offset: int, names: Collection[str]) -> Rows:
+    def _parse(self, lines: bytes, offset: int, names: Collection[str]) -> ReadRows:
         rows, ends, width = [], array("q"), len(self.layout) + 1
         for line in io.BytesIO(lines):
             offset += len(line)
@@ -242,7 +243,7 @@ class LogFile:
                 except (ValueError, KeyError, OverflowError):
                     raise self.damage(ends[len(column)], f"'{row[index][:80]}' is not {kind.meaning}") from None
         stops = array("q", [stop for stop, row in enumerate(rows, 1) if len(row[-1]) != CHECKSUM_LENGTH])
-        return Rows(cells, ends, stops, [rows[stop - 1][-1] for stop in stops])
+        return ReadRows(cells, ends, stops, [rows[stop - 1][-1] for stop in stops])
 
     def _is_torn(self, line: bytes, end: int) -> bool:
         """Editors drop the last line end too, so a row that still has its whole signature is not torn."""

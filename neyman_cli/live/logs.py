@@ -108,16 +108,14 @@ def why_incomplete(ledger: Ledger) -> str:
 
 
 def held_back(ledger: Ledger, folder: FolderName) -> list[str]:
-    """A note for each outcome that has recorded values which do not count yet."""
-    notes = []
-    for measure in ledger.plan.measures:
-        due, what = ledger.due(measure), f"values of '{measure}'" if ledger.plan.measures[1:] else "outcomes"
-        if count := np.count_nonzero(np.frombuffer(ledger.units.values[measure])[due:] < NEVER):
-            why = "their units' window is still open." if ledger.plan.window else ledger.still_pending(due, str(folder))
-            notes.append(
-                f"Recorded {what} that do not count yet: {count:,}. Quick outcomes are no fair sample, and {why}"
-            )
-    return notes
+    """A note, if there are recorded outcomes that do not count yet."""
+    plan, values = ledger.plan, ledger.units.values
+    counts = {name: np.count_nonzero(np.asarray(values[name])[ledger.due(name) :] < NEVER) for name in plan.measures}
+    if not (held := [name for name in counts if counts[name]]):
+        return []
+    amounts = listing(f"{counts[name]:,}" + f" of {name}" * len(plan.measures[1:2]) for name in held)
+    why = "their window is still open." if plan.window else ledger.still_pending(ledger.due(held[0]), str(folder))
+    return [f"Recorded outcomes that do not count yet: {amounts}. Those that come first are no fair sample, and {why}"]
 
 
 class Redraw:

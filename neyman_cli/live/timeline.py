@@ -14,10 +14,10 @@ from neyman_cli.live.disk import create_file
 from neyman_cli.live.drawing import Dealer, Lot
 from neyman_cli.live.files import Files
 from neyman_cli.live.ledger import Enrolment, Ledger
-from neyman_cli.live.logfile import LogFile, Rows
+from neyman_cli.live.logfile import LogFile, ReadRows
 from neyman_cli.live.plan import DamageError
 
-NO_ROWS = Rows({}, array("q"), array("q"), [])
+NO_ROWS = ReadRows({}, array("q"), array("q"), [])
 
 
 class Loss(NamedTuple):
@@ -167,7 +167,7 @@ class Timeline:
     def _traits(self) -> tuple[str, ...]:
         return self.files.plan.traits
 
-    def _read(self, file: LogFile) -> Rows:
+    def _read(self, file: LogFile) -> ReadRows:
         if file is self.files.losses and not file.path.exists():
             return NO_ROWS
         rows = file.read(self._acknowledged.get(file.path.name, [0])[0])

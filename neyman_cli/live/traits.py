@@ -25,7 +25,7 @@ def labels_of(texts: Texts, exact: bool = False) -> Labels:
 def typed_traits(ledger: Ledger, cells: Mapping[str, Texts], names: Sequence[str]) -> dict[str, Floats | Labels]:
     typed: dict[str, Floats | Labels] = {}
     for name in names:
-        labels = typed[name] = labels_of(cells[name])
+        labels = typed[name] = labels_of(cells[name], exact=name == ledger.plan.cluster)
         if ledger.numeric.get(name):
             typed[name] = np.array([*map(float, labels.names), np.nan])[labels.codes]
     return typed

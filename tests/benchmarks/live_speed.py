@@ -88,7 +88,7 @@ def with_batches(folder, batches, size=200):
         neyman_cli.record(folder, from_=rows.assign(outcome=rows.index * 37 % 101))
 
 
-def with_corrections(folder, corrections, size=100):
+def with_corrections(folder, corrections, size=200):
     neyman_cli.init(folder, arms=["a", "b"], units=corrections * size)
     for turn in range(corrections):
         rows = neyman_cli.assign(folder, *range(turn * size, (turn + 1) * size)).to_frame()
@@ -97,7 +97,7 @@ def with_corrections(folder, corrections, size=100):
 
 
 def growth(home):
-    for make, small in (with_batches, 30), (with_corrections, 100):
+    for make, small in (with_batches, 30), (with_corrections, 40):
         seconds = []
         for size in (small, 10 * small):
             make(folder := home / f"{make.__name__}{size}", size)

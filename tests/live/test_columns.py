@@ -54,7 +54,7 @@ def test_small_and_large_calls_write_the_same_files(tmp_path, monkeypatch, start
         with pytest.raises(api.NeymanError, match="'nobody' has not been assigned"):
             api.record(folder, from_=pd.DataFrame({"unit": ["1", "2", "3", "4", "5", "nobody"], "outcome": 1}))
         assert not api.audit(folder).failures
-        for module, limit in (ledger, "MANY_ROWS"), (rosters, "MANY_ROWS"), (index, "MAX_RECENT"), (index, "MAX_PEEKS"):
+        for module, limit in (ledger, "MANY_ROWS"), (rosters, "MANY_ROWS"), (index, "MAX_RECENT"), (index, "MAX_SCANS"):
             monkeypatch.setattr(module, limit, 5)
         for limit, size in {"LARGE_BYTES": 0, "CHUNK_BYTES": 500, "CHUNK_CELLS": 100}.items():
             monkeypatch.setattr(logfile, limit, size)

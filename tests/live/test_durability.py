@@ -198,7 +198,7 @@ def test_a_bad_index_is_rebuilt(running, tmp_path, clock, monkeypatch, name, har
     else:
         file.write_bytes({"garbage": b"\xff" * 900, "stale": stale}.get(harm, bytes(file.stat().st_size)))
     if harm == "zeroed by a crash":  # which leaves the file's size and times as they were
-        monkeypatch.setattr(index.Index, "_stamp", lambda self: json.loads(stamp.partition("\n")[0])["stamp"])
+        monkeypatch.setattr(index.KeyIndex, "_stamp", lambda self: json.loads(stamp.partition("\n")[0])["stamp"])
     assert api.record(running, "035", 1).rows[0]["unchanged"] == 1
     assert api.assign(running, "last", "new").rows == answer + api.assign(intact, "new").rows
     assert (running / "assignments.csv").read_bytes() == (intact / "assignments.csv").read_bytes()

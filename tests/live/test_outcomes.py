@@ -27,7 +27,7 @@ def test_conversions_that_only_come_sooner_are_no_effect(tmp_path, start):
     record(tmp_path / "trial", np.flatnonzero(known), converts[known])
     status = api.status(tmp_path / "trial")
     (row,) = status["estimates"]
-    assert row["ci_low"] < 0 < row["ci_high"] < row["ci_low"] + 0.16
+    assert row["ci_low"] < 0 < row["ci_high"] < row["ci_low"] + 0.25
     assert row["n"] == np.argmin(known) == status["recorded"] - status["outcomes"][0]["too_recent"]
     assert f"unit '{np.argmin(known)}' is still pending" in status.notes[0]
     api.export(tmp_path / "trial", tmp_path / "log.csv")

@@ -29,7 +29,7 @@ def with_arms(folder, roster, **options):
 
 def primary(result):
     keys = ("estimate", "std_error", "ci_low", "ci_high", "n", "clusters")
-    return [{key: row[key] for key in keys} for row in result["estimates"] if row["primary"]]
+    return {(row["outcome"], row["arm"]): [row[key] for key in keys] for row in result["estimates"] if row["primary"]}
 
 
 def test_each_roster_gets_exact_counts_in_each_block(tmp_path, start):
@@ -140,7 +140,7 @@ def test_a_folder_and_its_export_agree_by_the_options_that_export_names(tmp_path
     words = api.export(folder, tmp_path / "log.csv").notes[-1].partition(" give ")[2].split()
     of_folder, of_export = primary(api.analyze(folder)), primary(json_of("analyze", tmp_path / "log.csv", *words))
     assert len(of_folder) == 4
-    assert of_export == [approx(row, rel=1e-3 if recorded < 100 else 1e-9) for row in of_folder]
+    assert of_export == {name: approx(row, rel=1e-3 if recorded < 100 else 1e-9) for name, row in of_folder.items()}
 
 
 @pytest.mark.parametrize(

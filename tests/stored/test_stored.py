@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -9,6 +10,7 @@ import neyman_cli as api
 from command_line import SAMPLES
 
 FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_2 = FORMAT_1.with_name("format_2")
 
 
 @pytest.mark.parametrize(
@@ -24,6 +26,29 @@ def test_an_experiment_replays_and_goes_on_with_the_same_draws(tmp_path, name, n
     assert [row["arm"] for row in api.assign(folder, *"abcdef").rows] == next_arms.split()
     api.record(folder, rest_missing=True)
     assert api.analyze(folder).rows[0]["estimate"] == approx(estimate)
+
+
+@pytest.mark.parametrize(
+    ("name", "traits", "units", "next_arms"),
+    [
+        ("window", [], 32, "A1"),
+        ("sites", ["site"], 14, "A2"),
+        ("balanced", ["site", "income"], 14, "A3"),
+        ("villages", ["region", "village", "income"], 36, "lo co ca lo co lo"),
+        ("policy", [], 24, "A5"),
+    ],
+)
+def test_format_2_replays_and_goes_on_with_the_same_draws(tmp_path, name, traits, units, next_arms):
+    """Six units come in a roster, and then, unless the shares allow only rosters, six one at a time."""
+    folder = shutil.copytree(FORMAT_2 / name, tmp_path / name)
+    assert (api.audit(folder).failures, api.status(folder)["assigned"]) == ([], units)
+    columns = {"unit": list("abcdefghijkl"), "site": "a", "region": "north", "village": range(50, 62)}
+    new = pd.DataFrame(columns | {"income": [400 + 7 * row**2 % 90 for row in range(12)]})
+    rows = api.assign(folder, from_=new[:6]).rows
+    for _, unit in new[6:].iterrows() if name != "villages" else ():
+        rows += api.assign(folder, unit["unit"], set=unit[traits].to_dict(), without_outcomes=True).rows
+    assert " ".join(row["arm"][:2] for row in rows) == next_arms
+    assert not api.audit(folder).failures
 
 
 def test_a_policy_gives_the_same_split():

@@ -16,7 +16,7 @@ def describe(result: StatusResult) -> Document:
     ]
     rule = [rule_sentence(plan), grouping_sentence(plan), window_sentence(plan), _next_step(result)]
     advice = [advice_sentence(result.advice)] if result.advice and result.advice.leader else []
-    finding = [" ".join(progress), *advice, " ".join(filter(None, rule))]
+    finding = [("\n" if outcomes[1:] else " ").join(progress), *advice, " ".join(filter(None, rule))]
     tables = [_arms_table(result), *([_effects_table(result)] if result.estimates else [])]
     return Document(f"Status of {result.asked.folder}", finding, tables, result.checks)
 
