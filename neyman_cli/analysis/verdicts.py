@@ -45,17 +45,17 @@ def judge(fits: Sequence[Fitted], method: str, alpha: float) -> float:
         own = [next(costs) for _ in fitted.primary]
         # A complier effect is zero exactly when the offer's effect is, so it is no further comparison.
         for part, cost in (*zip(fitted.primary, own, strict=True), *zip(fitted.compliers, own, strict=False)):
-            _conclude(part, cost[: len(part.rows)], level, alpha, fitted.measure.lower_is_better)
+            _conclude(part, cost[: len(part.rows)], level, fitted.measure.lower_is_better)
     return level
 
 
-def _conclude(part: Estimated, cost: Floats, level: float, alpha: float, lower_is_better: bool) -> None:
+def _conclude(part: Estimated, cost: Floats, level: float, lower_is_better: bool) -> None:
     """`cost` is each adjusted p-value over the plain one."""
     low, high, p_value = part.effects.interval(level)
     p_adjusted = np.minimum(cost * p_value, 1.0)
     names = ("adjusted_low", "adjusted_high", "p_adjusted", "adjusted_lift_low", "adjusted_lift_high")
     fill(part.rows, names, (low, high, p_adjusted, *part.effects.lift(level)[1:]))
-    for row, clear in zip(part.rows, (low > 0) | (high < 0) | (p_adjusted < alpha), strict=True):
+    for row, clear in zip(part.rows, (low > 0) | (high < 0), strict=True):
         if row.estimate is not None and not row.no_interval:
             row.verdict = "unclear" if not clear else "better" if (row.estimate < 0) == lower_is_better else "worse"
 

@@ -42,7 +42,7 @@ class EffectRow(Contrast):
     control_mean: float | None = None  # or the control's ratio or quantile
     adjusted_lift_low: float | None = None
     adjusted_lift_high: float | None = None
-    verdict: Verdict | None = None  # by `p_adjusted` and the outcome's direction
+    verdict: Verdict | None = None  # by the adjusted interval and the outcome's direction
     p_permutation: float | None = None
     take_up: float | None = None  # of a complier effect: by how much the arm raised the share that was treated
     variance_bound: float | None = None  # these three are ht's
