@@ -35,8 +35,9 @@ def widening(assumed: Assumptions, draws: Sequence[int], effect: float, alpha: f
         for arm, (shape, scale, n) in enumerate(zip(shapes, sd, sizes, strict=True))
     ]
     found = hajek(HajekSums.unweighted(*np.stack(sums, axis=-1)))
-    ends = interval(found._replace(estimate=found.estimate - found.estimate.mean()), alpha)
-    parts = sd**2 / sizes
+    parts, error = sd**2 / sizes, found.estimate - found.estimate.mean()
+    error *= math.sqrt(parts.sum()) / (error.std() or 1.0)  # their mean and spread are known, so need add no noise
+    ends = interval(found._replace(estimate=error), alpha)
     needed = np.nan_to_num(-ends.low if effect > 0 else ends.high, nan=np.inf) / math.sqrt(parts.sum())
     power, df = min(max(power, 0.3), 0.95), parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum()
     ratio = float(np.quantile(needed, power, method="higher") / nctdtrinc(df, 1 - power, student(df, alpha)))

@@ -236,16 +236,19 @@ def _residuals(centred: Floats, seen: Observed) -> _Residuals:
     """From common slopes within blocks. A cluster's is its total over the mean size, which is its part in a mean."""
     rows = len(centred)
     block = np.zeros(rows, np.intp) if seen.block is None else seen.block
-    sizes, normal = np.bincount(block), covariate_basis(seen.covariates, block, rows)
+    # The arms are fitted with the slopes, since their means hold whatever imbalance the covariates had.
+    columns = {**seen.covariates, "": Labels(seen.arm, seen.arms)} if seen.covariates else {}
+    sizes, normal = np.bincount(block), covariate_basis(columns, block, rows)
+    counted = (len(seen.arms) - 1) * bool(columns)  # the arms' own spreads allow for their means
     values = within_blocks(centred, block) - (normal @ centred) @ normal
     by_blocks = 1 / sizes[block] - 1 / rows
     variance = float(values @ values) / max(rows - len(sizes) - len(normal), 1)
     if seen.cluster is None:
-        return _Residuals(values, by_blocks + np.einsum("ij,ij->j", normal, normal), variance)
+        return _Residuals(values, by_blocks + np.einsum("ij,ij->j", normal, normal) - counted / rows, variance)
     members = np.bincount(seen.cluster)
     by_slopes = sum((np.bincount(seen.cluster, line) ** 2 / members for line in normal), np.zeros(len(members)))
     totals = np.bincount(seen.cluster, values) / members.mean()
-    return _Residuals(totals, np.bincount(seen.cluster, by_blocks) + by_slopes, variance)
+    return _Residuals(totals, np.bincount(seen.cluster, by_blocks) + by_slopes - counted / len(members), variance)
 
 
 def _predicts(without: _Residuals, with_it: _Residuals, arms: int) -> bool:

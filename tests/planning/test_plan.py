@@ -5,6 +5,8 @@ from pytest import approx
 from scipy import stats
 
 from neyman_cli import plan, simulate
+from neyman_cli.estimators.runs import over_runs
+from neyman_cli.model.randomization import Randomization
 
 from command_line import SAMPLES, error_of, neyman
 
@@ -27,36 +29,98 @@ def test_costs_move_the_split_by_their_square_root():
     assert neyman_split["power"] > equal["power"]
 
 
-@pytest.mark.parametrize(
-    ("options", "control", "treated"),
-    [
-        ({"sd": [1, 3], "effect": 0.25}, stats.norm(0, 1), stats.norm(0.25, 3)),
-        ({"rate": [0.1, 0.14]}, stats.bernoulli(0.1), stats.bernoulli(0.14)),
-    ],
-)
-@pytest.mark.parametrize("split", [0, 1])
-def test_power_agrees_with_simulate(options, control, treated, split):
-    """A simulation holds its table fixed and a plan does not, so the tables are many samples of the population."""
-    row, rng = plan(**options, power=0.7).rows[split], np.random.default_rng(0)
-    tables = (
-        pd.DataFrame(
-            {"y0": control.rvs(row["units"], random_state=rng), "y1": treated.rvs(row["units"], random_state=rng)}
-        )
-        for _ in range(400)
+def power_by_welch(control, treated):
+    return np.mean(stats.ttest_ind(treated, control, axis=1, equal_var=False).pvalue < 0.05)
+
+
+def test_power_is_that_of_welchs_test_under_take_up_and_attrition():
+    _, row = plan(sd=[1, 3], effect=1.5, take_up=0.5, attrition=0.2, power=0.7).rows
+    rng, (n0, n1) = np.random.default_rng(0), (round(0.8 * each) for each in row["arm_units"])
+    treated = rng.normal(0, 3, (10_000, n1)) + 1.5 * (rng.random((10_000, n1)) < 0.5)
+    assert power_by_welch(rng.normal(size=(10_000, n0)), treated) == approx(row["power"], abs=0.015)
+
+
+@pytest.mark.parametrize("effect", [0.5, -0.5])
+def test_a_skewed_pilot_gets_the_power_of_the_interval_that_analyze_prints(effect):
+    rng = np.random.default_rng(0)
+    pool = rng.lognormal(0, 1, 20_000) * (rng.random(20_000) < 0.3)
+    pool = (pool - pool.mean()) / pool.std()
+    _, row = plan(pd.DataFrame({"arm": np.repeat([0, 1], 20_000), "y": [*pool, *(3 * pool)]}), effect=effect).rows
+    arm = np.tile(np.repeat([0, 1], row["arm_units"]), (2500, 1))
+    outcome = rng.choice(pool, arm.shape) * (1 + 2 * arm) + effect * arm
+    _, low, high = over_runs(Randomization(arms=("0", "1"), rows=arm.shape[1]), arm, outcome)
+    assert np.mean(low > 0 if effect > 0 else high < 0) == approx(0.8, abs=0.03)
+    assert row["guard_widening"] > 1.02
+
+
+def test_equal_clusters_are_a_t_test_on_their_means():
+    row = plan(sd=1, effect=0.3, icc=0.1, cluster_size=20).rows[0]
+    assert row["clusters"] == plan(sd=(0.1 + 0.9 / 20) ** 0.5, effect=0.3).rows[0]["units"] == 54
+    assert row["units"] == 54 * 20
+    for size in {"clusters": 54}, {"units": 1080}:
+        assert plan(sd=1, effect=0.3, icc=0.1, cluster_size=20, **size).rows[0]["power"] == approx(row["power"])
+
+
+def test_unequal_clusters_have_eldridges_design_effect():
+    result = plan(sd=1, effect=0.02, icc=0.1, cluster_size=20, cluster_cv=0.7)
+    expected = 1 + ((0.7**2 + 1) * 20 - 1) * 0.1
+    assert result["conditions"]["design_effect"] == approx(expected)
+    assert result.rows[0]["units"] / plan(sd=1, effect=0.02).rows[0]["units"] == approx(expected, rel=0.002)
+
+
+def test_a_survey_gives_the_correlation_and_what_covariates_explain():
+    rng = np.random.default_rng(0)
+    village = np.repeat(np.arange(1500), rng.integers(2, 19, 1500))
+    x, left = (
+        rng.normal(size=len(village)),
+        rng.normal(0, 0.2**0.5, 1500)[village] + rng.normal(0, 0.8**0.5, len(village)),
     )
-    design = f"bernoulli:p={row['p_treat']}"
-    powers = [
-        simulate(table, design=design, estimator="hajek", reps=32, seed=seed).rows[0]["power"]
-        for seed, table in enumerate(tables)
-    ]
-    assert np.mean(powers) == approx(row["power"], abs=3 * stats.sem(powers))
+    survey = pd.DataFrame({"village": village, "x": x, "y": 50 + 2 * x + left})
+    result = plan(survey, cluster="village", covariates="x", effect="0.2%")
+    assert (result["conditions"]["icc"], result["conditions"]["cluster_cv"]) == approx((0.2, 0.49), abs=0.025)
+    by_numbers = plan(sd=1, effect=0.1, icc=0.2, cluster_size=10, cluster_cv=0.49)
+    assert result.rows[0]["clusters"] == approx(by_numbers.rows[0]["clusters"], rel=0.08)
 
 
-def test_a_small_pilots_range_holds_the_true_size_nine_times_in_ten():
-    rng, needed = np.random.default_rng(0), plan(sd=[1, 2], effect=0.3).rows[0]["units"]
-    arm = np.arange(60) % 2
-    rows = [plan(pd.DataFrame({"arm": arm, "y": rng.normal(0, 1 + arm)}), effect=0.3).rows[0] for _ in range(200)]
-    assert 0.85 < np.mean([row["units_low"] <= needed <= row["units_high"] for row in rows]) < 0.98
+@pytest.mark.parametrize("slope", [0, 10])
+def test_many_covariates_in_a_small_pilot_promise_only_what_is_real(slope):
+    rng, needed = np.random.default_rng(0), []
+    for _ in range(25):
+        pilot = pd.DataFrame(rng.normal(size=(60, 15))).add_prefix("x")
+        log = pilot.assign(arm=np.arange(60) % 2, y=slope * pilot["x0"] + rng.normal(size=60))
+        needed.append(plan(log, covariates=list(pilot), effect=0.05).rows[0]["units"])
+    assert np.mean(needed) == approx(plan(sd=1, effect=0.05).rows[0]["units"], rel=0.12)
+
+
+def test_several_arms_get_dunnetts_level_and_the_square_root_share():
+    result = plan(sd=1, effect=0.1, arms=5, split=[1] * 5)
+    assert stats.norm.isf(result["conditions"]["alpha_each"] / 2) == approx(2.44, abs=0.01)  # Dunnett 1964
+    assert result.rows[1]["shares"] == approx([2 / 6] + [1 / 6] * 4)
+    equal, best = plan(sd=1, effect=0.1, arms=5, adjust="none").rows
+    assert (equal["units"], best["units"]) == approx((5 * 1571, 0.9 * 5 * 1571), rel=0.002)
+
+
+def test_effects_in_percent_and_in_either_direction():
+    assert plan(rate=0.1, effect="-20%").rows == plan(rate=0.1, effect=0.1 * -0.2).rows
+    assert plan(sd=10, control_mean=50, effect="2%").rows == plan(sd=10, effect=1).rows
+    assert plan(rate=0.97, units=200).rows[0]["effect"] == approx(
+        -plan(rate=0.03, units=200).rows[0]["effect"], rel=0.03
+    )
+    rise, fall = (plan(rate=0.2, units=2000, minimize=minimize) for minimize in (False, True))
+    assert rise["recommendation"]["opposite_effect"] == fall.rows[0]["effect"] > -rise.rows[0]["effect"]
+
+
+@pytest.mark.parametrize(("buyers", "units", "widest"), [(None, 60, 2.5), (0.1, 400, 15)])
+def test_a_pilots_range_holds_the_true_variance_nine_times_in_ten(buyers, units, widest):
+    rng = np.random.default_rng(0)
+    sd = (buyers * np.e**2 - buyers**2 * np.e) ** 0.5 if buyers else 1
+    needed, ends = plan(sd=sd, effect=0.003).rows[0]["units"], []
+    for _ in range(100):
+        y = (rng.random(units) < buyers) * rng.lognormal(0, 1, units) if buyers else rng.normal(size=units)
+        ends.append(plan(pd.DataFrame({"y": y}), effect=0.003).plans[0].range_of("units"))
+    low, high = np.array(ends).T
+    assert np.mean((low <= needed) & (needed <= high)) > 0.85
+    assert np.median(high / low) < widest
 
 
 def test_a_summary_plans_as_its_log_does():
@@ -72,7 +136,7 @@ def test_shares_that_moved_with_a_trend_make_no_effect():
     rows = [(b, a, int(unit < k)) for b, a, n, k in summary.to_numpy() for unit in range(n)]
     for table in summary, pd.DataFrame(rows, columns=["batch", "arm", "outcome"]):
         assert [arm["pilot_mean"] for arm in plan(table, effect=0.1)["arms"]] == approx([0.2, 0.2])
-        assert simulate(table, design="guarded", reps=2).rows[0]["ate"] == approx(0, abs=0.02)
+        assert simulate(table, design="complete", reps=2).rows[0]["ate"] == approx(0, abs=0.02)
 
 
 def test_the_answer_comes_first():
@@ -90,6 +154,12 @@ def test_the_answer_comes_first():
         (["--sd", 1, "--effect", 1, "--power", 80], "below 1"),
         (["--sd", 1, "--effect", 1, "--power", 0.8, "--units", 9], "two of"),
         (["--rate", 0.9, "--effect", 0.2], "outside 0 to 1"),
+        (["--sd", 1, "--effect", "5%"], "--control-mean"),
+        (["--sd", 1, "--effect", 1, "--icc", 0.1], "--cluster-size"),
+        (["--sd", 1, "--effect", 1, "--take-up", 50], "fraction"),
+        (["--sd", "1,2,3", "--effect", 1, "--arms", 4], "disagree"),
+        (["--sd", 1, "--effect", 1, "--covariates", "age"], "no pilot file"),
+        (["--sd", 1, "--units", 40, "--icc", 0.1, "--cluster-size", 20], "--clusters counts clusters"),
     ],
 )
 def test_bad_options(options, cause):

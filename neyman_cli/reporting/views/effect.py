@@ -62,19 +62,18 @@ def headline(result: EffectResult) -> dict[str, Figure]:
 
 def _roster_advice(result: EffectResult) -> list[str]:
     advice, usual = result.recommendation, "a fair coin and a difference in means"
-    saving, size = advice.interval_saving or 0.0, f"{advice.units:,}"
-    size += f" (in {result.clusters:,} clusters)" if result.clusters else ""
-    if any(lever.lever != "counts" for lever in advice.levers):
-        steps = [_lever_words(result, lever).lower()[0] + _lever_words(result, lever)[1:] for lever in advice.levers]
-        steps = [step for step, lever in zip(steps, advice.levers, strict=True) if lever.lever != "counts"]
-        first = (
-            f"You can save {percent(saving, 0)} of the units: {', '.join(steps[:-1])}{' and ' * (len(steps) > 1)}"
-            f"{steps[-1]}. About {count(advice.units * (1 - saving))} units then give an interval as narrow as {size} "
-            f"do with {usual}."
-        )
-    else:
-        first = f"Nothing that was tried saves many of the {size} units over {usual}."
+    saving = advice.interval_saving or 0.0
+    size = f"{advice.units:,} units" + (f" in {result.clusters:,} clusters" if result.clusters else "")
+    steps = [_lever_words(result, lever) for lever in advice.levers if lever.lever != "counts"]
+    how = f"{', '.join(steps[:-1])} and {steps[-1]}" if len(steps) > 1 else "".join(steps)
+    same = f"About {count(advice.units * (1 - saving))} then give an interval as narrow as {size} do with {usual}."
+    if not steps:
+        first = f"With {size}, nothing that was tried saves many over {usual}."
         first += " Draw exact counts, which costs nothing." if advice.levers else ""
+    elif saving > 0:
+        first = f"You can save {percent(saving, 0)} of the units: {how}. {same}"
+    else:
+        first = f"You need {percent(-saving, 0)} more units if you {how}. {same}"
     paragraphs = [first]
     if advice.not_shown:
         parts = " and the ".join("blocks" if part == "block" else part for part in advice.not_shown)
@@ -84,22 +83,29 @@ def _roster_advice(result: EffectResult) -> list[str]:
     if (result.waves or 1) > 1 and not advice.adapt:
         reason = "saves too little" if advice.spreads_differ else "has nothing to find: the arms' spreads look alike"
         paragraphs.append(f"Learning the split in waves {reason}.")
+    if advice.adapt and (advice.best_fixed_saving or 0) > saving + 0.05:
+        paragraphs.append(
+            f"If your next trial is like this one, fixing {percent(advice.best_p, 0)} treated from the start would "
+            f"save {percent(advice.best_fixed_saving, 0)} in all. Leave out --batches for that advice."
+        )
     return paragraphs
 
 
 def _lever_words(result: EffectResult, lever: Lever) -> str:
     shares = result.recommendation.shares
-    if lever.lever == "split" and shares:
-        parts = (f"{percent(share, 0)} to '{arm.arm}'" for share, arm in zip(shares, result.arms, strict=False))
-        return f"Give {listing(parts, most=5)}" if len(shares) > 2 else f"Give {list(parts)[-1]}"
-    return LEVERS[lever.lever]
+    if lever.lever != "split" or not shares:
+        return LEVERS[lever.lever].lower()
+    parts = [f"{percent(share, 0)} to '{arm.arm}'" for share, arm in zip(shares, result.arms, strict=False)]
+    if len(shares) > 2 and len(set(shares[1:])) == 1:
+        return f"give {parts[0]} and {percent(shares[1], 0)} to each other arm"
+    return f"give {listing(parts, most=6) if len(shares) > 2 else parts[1]}"
 
 
 def _roster_conclusion(result: EffectResult) -> str:
     advice = result.recommendation
     design = "an unequal split" if advice.fixed_split_pays else advice.design
-    saves = f"saves {percent(advice.interval_saving, 0)}" if (advice.interval_saving or 0) > 0.005 else "saves none"
-    return f"Recommendation: use {design} with {advice.estimator}; it {saves} of the units."
+    saves = percent(advice.interval_saving, 0) if (advice.interval_saving or 0) > 0.005 else "none"
+    return f"Recommendation: use {design} with {advice.estimator}; it saves {saves} of the units."
 
 
 def _levers(result: EffectResult) -> list[Table]:

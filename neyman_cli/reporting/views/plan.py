@@ -111,7 +111,7 @@ def _advice(result: PlanResult) -> str:
             f"Keep the equal split. The {named} would save {saves} if the pilot's spreads are right, "
             "but they differ no more than chance would make them."
         )
-    if len(result.arms) == 2 and percent(neyman.p_treat, 0) == "50%":
+    if len(result.arms) == 2 and abs(neyman.p_treat - 0.5) < 0.025:
         return "The equal split is the best one here."
     return f"Keep the equal split: the {named} would save {f'only {saves}' if saving > 0 else 'nothing at this size'}."
 

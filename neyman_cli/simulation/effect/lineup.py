@@ -146,7 +146,7 @@ def _parts_of(table: Source) -> set[str]:
 def _roster_designs(has: set[str], pilot: Pilot, arms: tuple[str, ...], options: SimulateOptions) -> list[str]:
     names = [COIN, *(name for name, rule in ROSTER_DESIGNS.items() if has >= set(rule.NEEDS))]
     unequal = not math.isclose(max(best_shares(pilot, len(arms))), 1 / len(arms))
-    return names + [BEST_SPLIT] * unequal + [WAVES] * bool(options.batches)
+    return names + [BEST_SPLIT] * (unequal and not options.split) + [WAVES] * bool(options.batches)
 
 
 def _entry(spec: Spec, estimators: list[str], whole: bool, has: set[str], obstacles: list[str], asked: bool) -> Entry:

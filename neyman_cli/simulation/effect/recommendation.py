@@ -84,11 +84,12 @@ class Judge:
         by_interval = [1 - _width_ratio(row, plain) for row in rows]
         # The levers up to exact counts leave the variance as it is, and what the runs say otherwise is their noise.
         fixed, sampled = self.population.plain_t_vars
-        by_variance = [0.0 if _is_plain(row) or not sampled else (fixed - row.t_var) / sampled for row in rows]
+        unchanged = [plain, *(row for lever, row in steps if lever == "counts")]
+        by_variance = [0.0 if row in unchanged or not sampled else (fixed - row.t_var) / sampled for row in rows]
         best, taken = rows[-1], {lever for lever, _ in steps}
         splits = [row for row in self.rows if _name(row) == BEST_SPLIT and row.estimator == best.estimator]
         fixed_saving = 1 - _width_ratio(splits[0], plain) if splits else math.nan
-        advice = self._advice(1 - self.lineup.best_shares[0], fixed_saving, "split" in taken)
+        advice = self._advice(1 - self.lineup.best_shares[0], fixed_saving, _name(best) == BEST_SPLIT)
         advice.design, advice.estimator, advice.adapt = best.design, best.estimator, bool(taken & {"waves", "adapting"})
         advice.saving = max(by_variance[-1] - 2 * best.t_var_se / (sampled or 1), 0.0)
         advice.units_saved, advice.interval_saving = round(advice.saving * best.units), finite(by_interval[-1])
@@ -113,9 +114,15 @@ class Judge:
         current, sound = plain, self._sound([plain])
         if "covariates" not in self.pilot.useful:
             sound = [row for row in sound if row.estimator != "lin"]
+        if self.lineup.shares:  # the user's own split stands, whatever it costs
+            given = [row for row in self.rows if _name(row) in ROSTER_DESIGNS]
+            current = min(given, key=lambda row: (row.estimator == "lin", list(ROSTER_DESIGNS).index(_name(row))))
+            yield "split", current
         for lever, least in LEAST_SAVING.items():
-            rows = [row for row in sound if self._pulls(lever, row, current)]
+            rows = [row for row in sound if row is not current and self._pulls(lever, row, current)]
             best = min(rows, key=lambda row: _width_ratio(row, plain), default=None)
+            if best and best.estimator != current.estimator:
+                least = max(least, LEAST_SAVING["adjusting"])
             if best and 1 - _width_ratio(best, current) >= least:
                 current = best
                 yield lever, best
@@ -225,7 +232,3 @@ def _name(row: DesignRow) -> str:
 
 def _is(row: DesignRow, design: str) -> bool:
     return (_name(row), row.estimator) == (design, "hajek")
-
-
-def _is_plain(row: DesignRow) -> bool:
-    return row.estimator == "hajek" and row.design in (COIN, "complete")

@@ -111,7 +111,7 @@ class FromRoster:
         design = replace(population.design, shares=given, batch=_waves_of(population, waves))
         draw: Drawer
         if spec.name == COIN:
-            design = replace(design, block=None, batch=None)
+            design = replace(design, block=None, batch=None, balance={})
             draw = Coin(design)
         elif spec.name == WAVES:
             assert design.batch
@@ -119,7 +119,7 @@ class FromRoster:
         else:
             design = ROSTER_DESIGNS[spec.name].narrowed(design) if spec.name in ROSTER_DESIGNS else design
             draw = AtOnce(Lottery.of(design))
-        return cls(spec.text, population, yardsticks, replace(design, balance={}), draw, minimize)
+        return cls(spec.text, population, yardsticks, design, draw, minimize)
 
     @property
     def shares(self) -> list[float] | None:
