@@ -119,6 +119,7 @@ class Log(Units):
     factors: dict[str, tuple[str | None, ...]] = field(default_factory=dict)  # each arm's level; None is the control's
     repeats: Repeats | None = None
     replay: Replay | None = None
+    unfinished: bool = False  # an export of an experiment whose plan is not complete
     is_survey: bool = False  # the file has no arm column, and all rows stand in one arm
 
     @property

@@ -1,8 +1,10 @@
 """Which column plays which part: by the user's options, else by the usual names."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.outcomes import Outcome, parse_outcome
@@ -90,19 +92,23 @@ class Columns:
     def taken(self, header: Sequence[str], parts: Sequence[str] = EXCLUSIVE) -> set[str]:
         return {column for part in parts for name in self.wanted(header, part) for column in matching(header, name)}
 
+    def free(self, header: Sequence[str], parts: Sequence[str] = EXCLUSIVE) -> list[str]:
+        """The columns that no option gives one of these parts."""
+        taken = self.taken(header, parts)
+        return [column for column in header if column not in taken]
+
     def candidates(self, header: Sequence[str], part: str) -> list[str]:
         """The columns that could play the part."""
         if not self.open(part):
             return [column for name in self.wanted(header, part) for column in matching(header, name)]
         if part == "unit":
             return self.ids(header)[:1]
-        usual = [column for column in header if name_key(column) in USUAL_NAMES.get(part, ())]
-        return [column for column in usual if column not in self.taken(header)]
+        return [column for column in self.free(header) if name_key(column) in USUAL_NAMES.get(part, ())]
 
     def ids(self, header: Sequence[str]) -> list[str]:
         """The columns whose names say that they tell units apart, the likeliest first."""
-        taken = self.taken(header, ("arm", "outcome", "batch", "block"))
-        kinds = {column: kind for column in header if (kind := group_named(column)) in IDS and column not in taken}
+        free = self.free(header, ("arm", "outcome", "batch", "block"))
+        kinds = {column: kind for column in free if (kind := group_named(column)) in IDS}
         return sorted(kinds, key=lambda column: (IDS.index(kinds[column]), not name_key(column).startswith("unit")))
 
     def find_all(self, sheet: Sheet, part: str, required: bool = False) -> list[str]:
@@ -173,8 +179,16 @@ def column_named(sheet: Sheet, name: str, option: str) -> str:
 
 
 def matching(header: Sequence[str], name: str) -> list[str]:
-    key = name_key(name)
-    return [name] if name and name in header else [column for column in header if column and name_key(column) == key]
+    found = _by_key(tuple(header)).get(name_key(name), [])
+    return [name] if name in found else list(found)
+
+
+@lru_cache(maxsize=4)
+def _by_key(header: tuple[str, ...]) -> dict[str, list[str]]:
+    columns = defaultdict(list)
+    for column in filter(None, header):
+        columns[name_key(column)].append(column)
+    return columns
 
 
 def has_columns(header: Sequence[str], *names: str) -> bool:

@@ -62,7 +62,7 @@ def read_design(sheet: Sheet, columns: Columns) -> Units:
 def read_without_arms(loading: Loading, columns: Columns) -> Units:
     """No arms can show what a column is, so its name decides. Every row needs the groups that options name."""
     sheet, named = loading.sheet, UnitColumns(loading, columns)
-    free = [column for column in sheet.header if column not in columns.taken(sheet.header)]
+    free = columns.free(sheet.header)
     blocks = [column for column in free if columns.open("block") and group_named(column) is Group.BLOCK]
     clusters = [column for column in free if columns.open("cluster") and group_named(column) is Group.CLUSTER]
     if len(clusters) > 1:

@@ -63,7 +63,7 @@ def read_log(data: Data, columns: Columns, outcomes: bool = True) -> Log:
     """With its units' ids. Without `outcomes`, it needs none and reads none."""
     if outcomes:
         return read_experiment(data, columns, [Log], ids=True)
-    sheet = open_sheet(data, lambda header: bool(columns.candidates(header, "arm")))
+    sheet = open_sheet(data, lambda header: bool(Columns(arm=columns.arm).candidates(header, "arm")))
     return LogReader(sheet, columns, outcomes=False, survey=False, ids=True).read(2)
 
 
@@ -76,7 +76,9 @@ def _fits(header: list[str], columns: Columns, survey: bool) -> bool:
         return bool(columns.candidates(header, "outcomes"))
     has_arm = bool(columns.candidates(header, "arm"))
     has_outcome = columns.candidates(header, "outcome")
-    if ((has_arm or survey) and has_outcome) or (has_arm and has_summary_names(header, columns)):
+    if ((has_arm or (survey and columns.open("arm"))) and has_outcome) or (
+        has_arm and has_summary_names(header, columns)
+    ):
         return True
     return not columns.outcome and is_potential(header)
 

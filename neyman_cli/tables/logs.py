@@ -120,6 +120,7 @@ class LogReader:
             arms=chances.arms,
             arm=arm.codes,
             factors=arms.factors,
+            unfinished=bool(self.marks),
             is_survey=not self.arms,
             asked=self.asked,
             outcomes={name: values[name] for name in self.outcomes},

@@ -156,6 +156,7 @@ def round_named(name: str) -> bool | None:
     return True if _ROUND.fullmatch(joined) else None if _MAYBE_ROUND.fullmatch(joined) else False
 
 
+@lru_cache(maxsize=2**16)
 def figure_named(name: str) -> str | None:
     """The figure of a summary: n, events (an n that a log may hold too), successes, mean, sd or variance."""
     words = words_of(name)

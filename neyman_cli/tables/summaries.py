@@ -42,7 +42,7 @@ def figure_columns(header: Sequence[str], columns: Columns, figure: str) -> list
     """By the option, else by the figure's own name, else by the usual ones. Counts of people go before events."""
     if not columns.open(figure):
         return columns.candidates(header, figure)
-    free = [column for column in header if column not in columns.taken(header, ("arm", "batch", "block", *FIGURES))]
+    free = columns.free(header, ("arm", "batch", "block", *FIGURES))
     asked = [column for column in columns.candidates(header, "outcome") if figure_named(column) == figure != "n"]
     usual = [column for column in free if figure_named(column) == figure]
     events = [column for column in free if figure == "n" and figure_named(column) == "events"]
@@ -127,7 +127,8 @@ def _row_per_cell(sheet: Sheet, columns: Columns) -> bool:
 
 def _segments(sheet: Sheet, columns: Columns, known: list[str]) -> list[str]:
     """Columns of words that repeat, such as a country."""
-    others = [column for column in sheet.header if column not in (*known, columns.require(sheet, "arm"))]
+    used = {*known, columns.require(sheet, "arm")}
+    others = [column for column in sheet.header if column not in used]
     firsts = {column: sheet.first_cells(column) for column in others[:MAX_SEGMENTS]}
     return [
         name for name, cells in firsts.items() if 1 < len(set(cells)) < len(cells) and not any(map(is_number, cells))
@@ -137,7 +138,7 @@ def _segments(sheet: Sheet, columns: Columns, known: list[str]) -> list[str]:
 def _batch_column(sheet: Sheet, columns: Columns) -> str | None:
     if (batch := columns.find(sheet, "batch")) or not columns.open("batch"):
         return batch
-    free = [column for column in sheet.header if not figure_named(column) and column not in columns.taken(sheet.header)]
+    free = [column for column in columns.free(sheet.header) if not figure_named(column)]
     dated = [column for column in free if may_number_time(column) or kind_of_time(sheet, column) == "times"]
     varying = [column for column in dated if len(set(sheet.first_cells(column))) > 1] or dated
     return min(varying, key=lambda column: (time_rank(column) is None, time_rank(column)), default=None)

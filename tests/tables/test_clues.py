@@ -293,7 +293,7 @@ def test_lists_of_columns(read):
 def test_weights_take_up_and_outcomes_that_are_too_recent(read):
     cells = {"w": [1, None, 2, 3], "got": ["old", "new", "old", "new"], "y_too_recent": [0, 0, 0, 1]}
     log = read(cells, ["old", "new", "new", "new"], weights="w", received="got")
-    assert (log.weights.tolist(), log.received.tolist()) == ([1, 2, 3], [0, 0, 1])
+    assert (log.weights.tolist(), log.received.tolist(), log.unfinished) == ([1, 2, 3], [0, 0, 1], True)
     assert (np.isnan(log.outcome).tolist(), log.dropped) == (
         [False, False, True],
         [Dropped("missing weight", "new", 1)],
