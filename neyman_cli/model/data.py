@@ -57,7 +57,7 @@ class Repeats(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class Dataset:
     source: str = "data"  # the input's name, for messages
     notes: list[str] = field(default_factory=list)
     columns: dict[str, Any] = field(default_factory=dict)  # the options that would read it the same way
@@ -68,7 +68,7 @@ class Table:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Units(Table):
+class Units(Dataset):
     """What is known of each row's unit, apart from its arm and its outcomes."""
 
     batch: Labels | None = None  # names in time order
@@ -142,7 +142,7 @@ class PotentialOutcomes(Units):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArmSummary(Table):
+class ArmSummary(Dataset):
     """One row per arm, or per batch and arm. `successes` are read as the mean and sd of 0/1 outcomes."""
 
     arms: tuple[str, ...]  # the control first
@@ -168,7 +168,7 @@ class ArmSummary(Table):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BeliefTable(Table):
+class BeliefTable(Dataset):
     arms: tuple[str, ...]  # in the file's order
     mean: Floats
     sd: Floats
@@ -184,8 +184,11 @@ def dropped_rows(log: Log) -> list[Dropped]:
     return [*log.dropped, *missing]
 
 
-def left_out(table: Table) -> list[str]:
+def left_out(table: Dataset) -> list[str]:
     """A note on them, if there are any."""
     dropped = dropped_rows(table) if isinstance(table, Log) else table.dropped
     parts = (f"{rows:,} with a {reason}" + (f" in '{arm}'" if arm else "") for reason, arm, rows in dropped)
     return [f"Rows left out: {listing(parts)}."] if dropped else []
+
+
+Table = Dataset  # until analysis has moved to the new name
