@@ -19,7 +19,7 @@ STRETCHES = 20
 UNITS_PER_ARM = 10  # in a stretch, at the least
 MIN_STEPS = 7  # so many outcomes in order, by chance, are rarer than 1 in 1,000
 
-AnyDataset = TypeVar("AnyDataset", bound=Dataset)
+AnyTable = TypeVar("AnyTable", bound=Dataset)
 
 
 def infer(table: Log | ArmSummary) -> Randomization:
@@ -49,7 +49,7 @@ def infer(table: Log | ArmSummary) -> Randomization:
     )
 
 
-def pooled(table: AnyDataset) -> AnyDataset:
+def pooled(table: AnyTable) -> AnyTable:
     """For commands that pool the rows: the table with weights under which each stratum counts the same in every arm.
 
     Where shares differ, no weight can stand in for an arm that a stratum lacks, so such strata are left out.
@@ -88,7 +88,7 @@ def _could_get_every_arm(design: Randomization) -> Mask:
     return (np.bincount(cells.group, minlength=len(design.strata.names)) == drawn.sum())[design.strata.codes]
 
 
-def in_batches(table: AnyDataset) -> AnyDataset:
+def in_batches(table: AnyTable) -> AnyTable:
     """For commands that do not weight: where the probabilities vary and no column names batches, find some."""
     if not isinstance(table, Log) or not (design := infer(table)).adaptive or (table.batch and not design.notes):
         return table

@@ -77,7 +77,7 @@ class Columns:
         """The option's values one by one, each with its keys."""
         if self.declined(header, part):
             return []
-        whole = [text for text in self.named(part) if part not in LISTS or matching(header, text)]
+        whole = [text for text in self.named(part) if part not in LISTS or "," not in text or matching(header, text)]
         split = ([text] if text in whole else split_list(text, header, flag(part)) for text in self.named(part))
         return [item for items in split for item in items]
 
@@ -90,7 +90,9 @@ class Columns:
         return self.items(header, part)
 
     def taken(self, header: Sequence[str], parts: Sequence[str] = EXCLUSIVE) -> set[str]:
-        return {column for part in parts for name in self.wanted(header, part) for column in matching(header, name)}
+        keys = {name_key(name) for part in parts for name in self.wanted(header, part)}
+        by_key = _by_key(tuple(header))
+        return {column for key in keys for column in by_key.get(key, [])}
 
     def free(self, header: Sequence[str], parts: Sequence[str] = EXCLUSIVE) -> list[str]:
         """The columns that no option gives one of these parts."""

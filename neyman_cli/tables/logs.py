@@ -52,7 +52,9 @@ class LogReader:
         self.chances = probability_columns(sheet, columns, taken) if self.arms else []
         self.groups = GroupClues(self.loading, columns, self.arms, measured | set(self.chances))
         undated = bool(self.arms) and columns.open("batch") and not self.batch
-        self.dates = DateClues(self.loading, undated, {*self.arms, *measured, *self.chances, *self.named.blocks})
+        self.dates = DateClues(
+            self.loading, undated, {*self.arms, *measured, *self.chances, *self.named.blocks, *self.groups.ids}
+        )
         self.ids = self.groups.unit if ids else None
         self.loading.want("labels", self.arms)
         self.loading.want("numbers", [*sorted(measured), *self.chances])

@@ -33,7 +33,7 @@ from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import MISSING_NUMBERS, NO, YES, is_number
 
 MAX_COUNT = 1e15
-MAX_SEGMENTS = 20
+MAX_SUMMARY_COLUMNS = 100  # that are searched for dates and segments
 BELIEF_COLUMNS = ("mean", "sd", "noise_sd")
 FIGURES = ("n", "successes", "mean", "sd", "variance")
 
@@ -129,7 +129,7 @@ def _segments(sheet: Sheet, columns: Columns, known: list[str]) -> list[str]:
     """Columns of words that repeat, such as a country."""
     used = {*known, columns.require(sheet, "arm")}
     others = [column for column in sheet.header if column not in used]
-    firsts = {column: sheet.first_cells(column) for column in others[:MAX_SEGMENTS]}
+    firsts = {column: sheet.first_cells(column) for column in others[:MAX_SUMMARY_COLUMNS]}
     return [
         name for name, cells in firsts.items() if 1 < len(set(cells)) < len(cells) and not any(map(is_number, cells))
     ]
@@ -138,7 +138,7 @@ def _segments(sheet: Sheet, columns: Columns, known: list[str]) -> list[str]:
 def _batch_column(sheet: Sheet, columns: Columns) -> str | None:
     if (batch := columns.find(sheet, "batch")) or not columns.open("batch"):
         return batch
-    free = [column for column in columns.free(sheet.header) if not figure_named(column)]
+    free = [column for column in columns.free(sheet.header)[:MAX_SUMMARY_COLUMNS] if not figure_named(column)]
     dated = [column for column in free if may_number_time(column) or kind_of_time(sheet, column) == "times"]
     varying = [column for column in dated if len(set(sheet.first_cells(column))) > 1] or dated
     return min(varying, key=lambda column: (time_rank(column) is None, time_rank(column)), default=None)
