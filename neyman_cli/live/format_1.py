@@ -92,21 +92,21 @@ class RecordingOrderLearner(Learner):
         slot = self._slots[position]
         t, treated, _, p = self._lessons[slot]
         self._lessons[slot] = t, treated, value, p
-        if slot < self._learned:
+        if slot < self.learned:
             snapshot = slot // SNAPSHOT_EVERY
-            self._state, self._learned = self._snapshots[snapshot], snapshot * SNAPSHOT_EVERY
+            self._state, self.learned = self._snapshots[snapshot], snapshot * SNAPSHOT_EVERY
             del self._snapshots[snapshot:]
 
     def _catch_up(self, ledger: Ledger) -> None:
         self._learn()
 
     def _learn(self) -> None:
-        for slot in range(self._learned, len(self._lessons)):
+        for slot in range(self.learned, len(self._lessons)):
             if slot % SNAPSHOT_EVERY == 0:
                 self._snapshots.append(self._state)
             if (lesson := self._lessons[slot])[2] < NEVER:
                 self._state = self._rule.update(self._state, self._settings, *lesson)
-        self._learned = len(self._lessons)
+        self.learned = len(self._lessons)
 
 
 def counts_in_old_index(folder: Path, secret: Secret) -> dict[str, list[Any]]:

@@ -145,16 +145,16 @@ class Learner:
 
     def __init__(self, plan: LivePlan) -> None:
         assert plan.design
-        design = configure_design(parse_design(plan.design), Problem(plan.units))
+        self.design = design = configure_design(parse_design(plan.design), Problem(plan.units))
         self._rule, self._settings, self._state = design.rule, design.settings, design.rule.init()
-        self._learned = self._relearned = 0
-        self._outdated = False
+        self.learned = self.relearned = 0
+        self.outdated = False
 
     def hear(self, ledger: Ledger, positions: Sequence[int], values: Sequence[float]) -> None:
         """Of outcomes that are about to be entered."""
-        if self._learned and min(positions, default=self._learned) < self._learned:
+        if self.learned and min(positions, default=self.learned) < self.learned:
             rows = zip(positions, values, strict=True)
-            self._outdated |= any(position < self._learned and value == value for position, value in rows)
+            self.outdated |= any(position < self.learned and value == value for position, value in rows)
 
     def shares(self, ledger: Ledger, position: int) -> Shares:
         """For the unit at this position, counted from 1."""
@@ -163,22 +163,19 @@ class Learner:
         return 1.0 - p, p
 
     def checkpoint(self) -> list[Any]:
-        return [self._state, self._learned, self._relearned, self._outdated]
+        return [self._state, self.learned, self.relearned, self.outdated]
 
     def resume(self, checkpoint: list[Any]) -> None:
-        state, self._learned, self._relearned, self._outdated = checkpoint
+        state, self.learned, self.relearned, self.outdated = checkpoint
         self._state = self._state._make(state)
 
     def _catch_up(self, ledger: Ledger) -> None:
         plan, measure = ledger.plan, ledger.plan.measures[0]
-        due = ledger.due(measure, self._learned)
-        if (
-            self._outdated
-            and self._relearned + self._learned <= FREE_RELEARNING + RELEARNING_PER_UNIT * ledger.assigned
-        ):
-            self._relearned += self._learned
-            self._state, self._learned, self._outdated = self._rule.init(), 0, False
-        if self._learned == due:
+        due = ledger.due(measure, self.learned)
+        if self.outdated and self.relearned + self.learned <= FREE_RELEARNING + RELEARNING_PER_UNIT * ledger.assigned:
+            self.relearned += self.learned
+            self._state, self.learned, self.outdated = self._rule.init(), 0, False
+        if self.learned == due:
             return
         arm, p, values = (
             ledger.units.cells["arm"],
@@ -187,8 +184,8 @@ class Learner:
         )
         silence = NEVER if (default := plan.default(measure)) is None else default
         state, settings, update = self._state, self._settings, self._rule.update
-        for position in range(self._learned, due):
+        for position in range(self.learned, due):
             value = values[position]
             if (outcome := value if value == value else silence) != NEVER:
                 state = update(state, settings, position + 1, arm[position] == 1, outcome, p[position])
-        self._state, self._learned = state, due
+        self._state, self.learned = state, due

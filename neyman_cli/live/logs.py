@@ -2,23 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.outcomes import Outcome, parse_outcome
 from neyman_cli.core.specs import split_list
 from neyman_cli.live.batches import outcomes_of
 from neyman_cli.live.cells import NEVER
-from neyman_cli.live.drawing import Dealer, lot_columns
 from neyman_cli.live.folder import FolderName, open_folder
-from neyman_cli.live.ledger import Enrolment, Ledger
-from neyman_cli.live.replay import overwrite_lots
-from neyman_cli.live.secret import Secret
-from neyman_cli.live.timeline import Timeline
+from neyman_cli.live.ledger import Ledger
+from neyman_cli.live.rerunning import Rerun, drawn, in_order
 from neyman_cli.live.traits import groups_of, labels_of, typed_traits
 from neyman_cli.model.data import Labels, Log
 from neyman_cli.tables.arms import control_first, given_control
@@ -71,7 +67,7 @@ def log_of(ledger: Ledger, source: str, asked: Sequence[Outcome] = (), control: 
     cells = {name: column[:rows] if rows < len(column) else column for name, column in ledger.units.cells.items()}
     numbers = {name: _numbers(ledger, name, rows) for name in used}
     order = np.array(control_first(len(plan.arms), 0 if control is None else given_control(plan.arms, control)))
-    arm, probabilities = _drawn(cells, plan.share_columns, order, rows)
+    arm, probabilities = in_order(*drawn(cells, plan.share_columns, rows), order)
     block, cluster = groups_of(ledger, cells)
     batch = np.array(cells.get("batch", ()), np.int32) - 1
     drawn_at_once = plan.split and ledger.rosters == 1 and not ledger.drawn_alone and rows == ledger.assigned
@@ -89,7 +85,7 @@ def log_of(ledger: Ledger, source: str, asked: Sequence[Outcome] = (), control: 
         block=block,
         cluster=cluster,
         balance=typed_traits(ledger, cells, plan.balance),
-        replay=None if drawn_at_once else Redraw(source, rows, order),
+        replay=None if drawn_at_once else Rerun(source, rows, order),
     )
 
 
@@ -116,35 +112,6 @@ def held_back(ledger: Ledger, folder: FolderName) -> list[str]:
     amounts = listing(f"{counts[name]:,}" + f" of {name}" * len(plan.measures[1:2]) for name in held)
     why = "their window is still open." if plan.window else ledger.still_pending(ledger.due(held[0]), str(folder))
     return [f"Recorded outcomes that do not count yet: {amounts}. Those that come first are no fair sample, and {why}"]
-
-
-class Redraw:
-    """Runs the experiment again under another seed, with each outcome as it was and when it came."""
-
-    def __init__(self, folder: FolderName, rows: int, order: Ints) -> None:
-        self._folder, self._rows, self._order, self._lotteries = folder, rows, order, dict[int, Any]()
-
-    @cached_property
-    def _timeline(self) -> Timeline:
-        with open_folder(self._folder) as opened:
-            return opened.timeline()
-
-    def __call__(self, rng: np.random.Generator, outcomes: Floats) -> tuple[Ints, Floats]:
-        timeline, plan = self._timeline, self._timeline.files.plan
-        lots = {name: timeline.assigned.cells[name][:] for name in lot_columns(plan)}
-        units = Enrolment(timeline.assigned.cells | lots, plan.measures)
-        dealer = Dealer(timeline.files.new_ledger(units, Secret(rng.bytes(16).hex())), self._lotteries)
-        for _, start, stop in timeline.calls():
-            if start >= self._rows:
-                break
-            overwrite_lots([*lots.values()], start, timeline.deal_again(dealer, start, stop))
-        return _drawn(lots, plan.share_columns, self._order, self._rows)
-
-
-def _drawn(cells: dict[str, Any], share_columns: list[str], order: Ints, rows: int) -> tuple[Ints, Floats]:
-    """Arms and probabilities, with the arms in this order."""
-    arm = np.argsort(order).astype(np.int32)[np.frombuffer(cells["arm"], np.int32)[:rows]]
-    return arm, np.column_stack([np.frombuffer(cells[share_columns[code]])[:rows] for code in order])
 
 
 def _numbers(ledger: Ledger, name: str, rows: int) -> Floats:

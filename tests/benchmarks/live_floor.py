@@ -12,10 +12,9 @@ import numpy as np
 
 import neyman_cli
 from neyman_cli.analysis.experiment import primary_estimates
-from neyman_cli.live.batches import default_floor
 from neyman_cli.model.data import Labels, Log
 from neyman_cli.options.analyze import AnalysisOptions
-from neyman_cli.policies.split import Request, next_shares
+from neyman_cli.policies.split import Request, default_floor, next_shares
 
 SIZES = (500,) * 5
 DRIFT = 0.3
@@ -24,7 +23,13 @@ SLOW_START = 1.0  # how much worse the best arm does in the first batch
 
 def regret(arms, batch_size, floor, reps):
     result = neyman_cli.simulate(
-        scenario="gumbel", arms=arms, batches=10, batch_size=batch_size, policy="rho-plus", floor=floor, reps=reps
+        scenario="gumbel",
+        arms=arms,
+        batches=10,
+        batch_size=batch_size,
+        policy="rho-plus",
+        floor=floor,
+        reps=reps,
     )
     row = result["results"][-1]
     return f"{100 * row['vs_uniform']:5.1f} ± {100 * row['vs_uniform_se']:.1f}"
@@ -55,7 +60,7 @@ def gains(arms, floor, reps):
     for _ in range(reps):
         means = rng.normal(0, 0.1, arms)
         rows = primary_estimates(run(rng, means, floor), AnalysisOptions(planned_batches=len(SIZES)))
-        low, high = np.array([[row["ci_low"], row["ci_high"]] for row in rows], dtype=float).T
+        low, high = np.array([[row.ci_low, row.ci_high] for row in rows], dtype=float).T
         covered.append((low <= means[1:] - means[0]) & (means[1:] - means[0] <= high))
         widths.append(np.median(high - low))
         means[rng.integers(arms)] = means.max() + 0.5

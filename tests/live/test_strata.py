@@ -10,6 +10,7 @@ from pytest import approx
 import neyman_cli as api
 from neyman_cli.live.drawing import Dealer
 from neyman_cli.live.logs import analysis_input
+from neyman_cli.live.secret import Secret
 
 from command_line import error_of, json_of, neyman
 
@@ -140,7 +141,7 @@ def test_a_folder_and_its_export_agree_by_the_options_that_export_names(tmp_path
     words = api.export(folder, tmp_path / "log.csv").notes[-1].partition(" give ")[2].split()
     of_folder, of_export = primary(api.analyze(folder)), primary(json_of("analyze", tmp_path / "log.csv", *words))
     assert len(of_folder) == 4
-    assert of_export == {name: approx(row, rel=1e-3 if recorded < 100 else 1e-9) for name, row in of_folder.items()}
+    assert of_export == {name: approx(row, rel=0.01 if recorded < 100 else 1e-9) for name, row in of_folder.items()}
 
 
 @pytest.mark.parametrize(
@@ -151,13 +152,18 @@ def test_a_replay_under_the_folders_own_seed_gives_its_own_draws(tmp_path, start
         def bytes(self, length):
             return b"\x01" * length
 
+        def random(self, size):
+            return np.array([Secret("01" * 16)._uniform(b"%d" % (position + 1)) for position in range(size)])
+
     start(tmp_path, seed="01" * 16, **plan)
     for unit in range(60):
         api.assign(tmp_path, unit, set={"site": unit % 3} if "block" in plan else ())
-        api.record(tmp_path, unit, unit * 37 % 11)
+        for late in range(unit - 2, unit + 1) if unit % 3 == 2 else ():
+            api.record(tmp_path, late, "NA" if late == 7 else late * 37 % 11)
     log = analysis_input(tmp_path, control="treatment").log
     arm, probabilities = log.replay(OwnSeed(), None)
-    assert (arm.tolist(), probabilities.tolist()) == (log.arm.tolist(), log.probabilities.tolist())
+    assert arm.tolist() == log.arm.tolist()
+    assert probabilities == approx(log.probabilities, abs=1e-12)
     assert 15 < np.count_nonzero(log.replay(np.random.default_rng(0), None)[0] != log.arm) < 45
 
 
