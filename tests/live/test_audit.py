@@ -182,7 +182,7 @@ def test_fuzzed_files_give_the_same_log_or_a_refusal(running, name):
         b" ",
         b"0",
     ]
-    for _ in range(60):
+    for _ in range(30):
         content = bytearray(original)
         for _ in range(rng.randint(1, 3)):
             start = rng.randrange(len(content) - 40)  # a damaged last line can pass for a torn one

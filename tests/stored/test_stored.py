@@ -31,11 +31,11 @@ def test_an_experiment_replays_and_goes_on_with_the_same_draws(tmp_path, name, n
 @pytest.mark.parametrize(
     ("name", "traits", "units", "next_arms"),
     [
-        ("window", [], 32, "A1"),
-        ("sites", ["site"], 14, "A2"),
-        ("balanced", ["site", "income"], 14, "A3"),
+        ("window", [], 32, "co tr tr co co tr tr tr co co co tr"),
+        ("sites", ["site"], 14, "co tr co tr co co co co tr co co co"),
+        ("balanced", ["site", "income"], 14, "co lo ca lo ca co ca lo ca lo co co"),
         ("villages", ["region", "village", "income"], 36, "lo co ca lo co lo"),
-        ("policy", [], 24, "A5"),
+        ("policy", [], 24, "ca lo lo co co ca co co co lo ca ca"),
     ],
 )
 def test_format_2_replays_and_goes_on_with_the_same_draws(tmp_path, name, traits, units, next_arms):
