@@ -14,7 +14,7 @@ from neyman_cli.policies.problem import Problem
 from neyman_cli.policies.registry import configure_policy
 from neyman_cli.simulation.best_arm.comparison import run_policies
 from neyman_cli.simulation.best_arm.experiments import Experiments
-from neyman_cli.simulation.best_arm.worlds import Binary, Drawn, Means, Resampled, World, standard_pool
+from neyman_cli.simulation.best_arm.worlds import BatchSums, Binary, Means, Resampled, World, standard_pool
 from neyman_cli.simulation.chunks import Runs
 
 BATCHES = 5
@@ -34,7 +34,7 @@ class Revenue:
         mean = first / np.maximum(n, 1)
         cubes = third - mean * (3 * second - 2 * mean * first)
         fourths = fourth - mean * (4 * third - mean * (6 * second - 3 * mean * first))
-        return Drawn(n, mean, second - mean * first, cubes, fourths)
+        return BatchSums(n, mean, second - mean * first, cubes, fourths)
 
 
 def world(kind, arms, rate, spread):

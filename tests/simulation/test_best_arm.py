@@ -127,7 +127,7 @@ def test_arms_that_may_be_alike_are_no_reason_to_adapt():
 
 def test_a_gain_in_the_last_percent_is_no_reason_to_adapt():
     summary = rates([10_000, 10_000, 10_000, 14_000], 10**5)
-    result = simulate(summary, policy="rho-plus", batches=4, batch_size=1200, reps=4000)
+    result = simulate(summary, policy="thompson", batches=4, batch_size=1200, reps=4000)
     assert 0.99 < result.rows[0]["p_best"] < result.rows[1]["p_best"]
     assert result["recommendation"]["reason"] == "no gain"
 

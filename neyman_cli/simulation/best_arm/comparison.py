@@ -19,7 +19,7 @@ from neyman_cli.policies.registry import DEFAULT_POLICY, configure_policy, parse
 from neyman_cli.policies.split import Request, least_shares
 from neyman_cli.results.best_arm import BestArmResult
 from neyman_cli.simulation.best_arm import settings
-from neyman_cli.simulation.best_arm.experiments import Experiments, Tally
+from neyman_cli.simulation.best_arm.experiments import Experiments, Scores
 from neyman_cli.simulation.best_arm.settings import Setting, Table
 from neyman_cli.simulation.best_arm.summary import summarise
 from neyman_cli.simulation.chunks import Runs
@@ -55,7 +55,7 @@ def compare_policies(table: Table | None, runs: Runs, options: SimulateOptions) 
         check_log_size(problem)
 
     reps = runs.reps or usual_reps(len(policies), staged)
-    tally = run_policies(Experiments(policies, setting.world, runs.seed), runs, reps)
+    scores = run_policies(Experiments(policies, setting.world, runs.seed), runs, reps)
     notes = [*(table.notes[read_notes:] if table else []), *(prior.notes if prior else []), *setting.notes]
     if options.scenario is None and not options.batch_sizes and None in (options.batches, options.batch_size):
         notes.append(f"Assumed {describe_plan(sizes)}. Set them with --batches and --batch-size.")
@@ -69,13 +69,13 @@ def compare_policies(table: Table | None, runs: Runs, options: SimulateOptions) 
     recorded |= options.recorded("floor", "control_share", "objective", "beliefs", "minimize", "seed")
     recorded |= {"control": None if control is None else setting.arms[control]}
     recorded |= {"stages": stages if stages < len(sizes) else None}
-    return structs.replace(summarise(tally, policies, setting), options=recorded, notes=notes)
+    return structs.replace(summarise(scores, policies, setting), options=recorded, notes=notes)
 
 
-def run_policies(experiments: Experiments, runs: Runs, reps: int) -> Tally:
+def run_policies(experiments: Experiments, runs: Runs, reps: int) -> Scores:
     problem = experiments.policies[0].problem
     chunk_size = min(max(CELLS_PER_CHUNK // (problem.arms * len(problem.batch_sizes)), 1), 500)
-    return reduce(Tally.merge, runs.map(experiments, reps, chunk_size))
+    return reduce(Scores.merge, runs.map(experiments, reps, chunk_size))
 
 
 def usual_reps(policies: int, problem: Problem) -> int:

@@ -13,11 +13,11 @@ from neyman_cli.policies.beliefs import History, tiebroken_mean, update
 from neyman_cli.policies.policy import Policy
 from neyman_cli.policies.ranking import expected_means
 from neyman_cli.results.best_arm import LADDER
-from neyman_cli.simulation.best_arm.worlds import TIES, Batch, Drawn, World
+from neyman_cli.simulation.best_arm.worlds import TIES, Batch, BatchSums, World
 from neyman_cli.simulation.moments import Moments
 
 
-class Tally(NamedTuple):
+class Scores(NamedTuple):
     """Figures over runs, in working units. Policies lie along the first axis."""
 
     regret: Moments  # by batch, of the pick that one would make after it
@@ -31,9 +31,11 @@ class Tally(NamedTuple):
     shares: Floats  # batches x arms, summed over runs
     truth: Floats  # by arm, summed over runs
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: "Scores") -> "Scores":
         pairs: Any = zip(self, other, strict=True)
-        return Tally._make(mine.merge(theirs) if isinstance(mine, Moments) else mine + theirs for mine, theirs in pairs)
+        return Scores._make(
+            mine.merge(theirs) if isinstance(mine, Moments) else mine + theirs for mine, theirs in pairs
+        )
 
 
 class Played(NamedTuple):
@@ -53,7 +55,7 @@ class Experiments:
     world: World
     seed: int
 
-    def __call__(self, runs: range) -> Tally:
+    def __call__(self, runs: range) -> Scores:
         keys, (uniform_policy, *others) = run_keys(self.seed, runs), self.policies
         truth = self.world.means.draw(generator(self.seed, f"true means from run {runs.start}"), len(runs))
         sizes, objective = uniform_policy.problem.batch_sizes, uniform_policy.problem.objective
@@ -71,7 +73,7 @@ class Experiments:
             shares, truth = np.take_along_axis(shares, np.argsort(-truth, axis=1)[None, None], axis=3), ranked[:, ::-1]
         hit = (final <= 0).astype(float)
         figures = regret, hit, confirmed, cumulative, final - final[0], loss[:, None] - loss, ladder, stake
-        return Tally._make([*map(Moments.of, figures), shares.sum(axis=2), truth.sum(axis=0)])
+        return Scores._make([*map(Moments.of, figures), shares.sum(axis=2), truth.sum(axis=0)])
 
     def _play(self, policy: Policy, keys: Ints, truth: Floats) -> Played:
         problem, (runs, arms) = policy.problem, truth.shape
@@ -103,7 +105,7 @@ class Experiments:
         regret, leader = _pick(mean + 1e-12 * _ties(keys, arms), truth, problem.objective.k)
         return regret, self._confirmed([drawn], leader, regret)
 
-    def _confirmed(self, drawn: list[Drawn], leader: Ints, regret: Floats) -> Floats:
+    def _confirmed(self, drawn: list[BatchSums], leader: Ints, regret: Floats) -> Floats:
         confirmed, control = np.zeros(len(leader)), self.world.compared_with
         if control is not None and (tested := (regret <= 0) & (leader != control)).any():
             from neyman_cli.simulation.best_arm.verdicts import beats_control

@@ -17,7 +17,7 @@ from neyman_cli.results.best_arm import (
     SimulatedSetting,
     TrueMean,
 )
-from neyman_cli.simulation.best_arm.experiments import Tally
+from neyman_cli.simulation.best_arm.experiments import Scores
 from neyman_cli.simulation.best_arm.settings import Setting
 
 NOISE = 2.0  # paired standard errors within which two policies count as level
@@ -25,17 +25,17 @@ WORTHWHILE = 0.95  # of uniform's regret
 NOTICEABLE = 0.02  # of the best arm's lead over the middle one, or of all runs
 
 
-def summarise(tally: Tally, policies: list[Policy], setting: Setting) -> BestArmResult:
+def summarise(scores: Scores, policies: list[Policy], setting: Setting) -> BestArmResult:
     """The first policy is uniform. The caller adds the options and notes."""
-    problem, unit, runs = policies[0].problem, abs(setting.scale.unit), int(tally.hit.runs[0])
+    problem, unit, runs = policies[0].problem, abs(setting.scale.unit), int(scores.hit.runs[0])
     sizes, ranked = problem.batch_sizes, setting.world.means.by_rank
     names = [f"rank {place}" for place in range(1, problem.arms + 1)] if ranked else setting.arms
-    regret, error = (unit * tally.regret.mean).tolist(), (unit * tally.regret.error).tolist()
-    shares, control = (tally.shares / runs).tolist(), setting.world.compared_with
+    regret, error = (unit * scores.regret.mean).tolist(), (unit * scores.regret.error).tolist()
+    shares, control = (scores.shares / runs).tolist(), setting.world.compared_with
     return BestArmResult(
         options={},
-        results=[_row(tally, index, policy, setting) for index, policy in enumerate(policies)],
-        recommendation=_recommend(tally, policies, setting),
+        results=[_row(scores, index, policy, setting) for index, policy in enumerate(policies)],
+        recommendation=_recommend(scores, policies, setting),
         setting=SimulatedSetting(
             truth=setting.truth,
             beliefs="learned" if problem.prior is None else "given",
@@ -44,7 +44,7 @@ def summarise(tally: Tally, policies: list[Policy], setting: Setting) -> BestArm
             arms_by_rank=ranked,
             compared_with=None if control is None else setting.arms[control],
         ),
-        arms=list(map(TrueMean, names, setting.scale.from_work(tally.truth / runs).tolist())),
+        arms=list(map(TrueMean, names, setting.scale.from_work(scores.truth / runs).tolist())),
         by_batch=[
             BatchRow(policy.text, batch + 1, units, regret[index][batch], error[index][batch], shares[index][batch])
             for index, policy in enumerate(policies)
@@ -53,16 +53,16 @@ def summarise(tally: Tally, policies: list[Policy], setting: Setting) -> BestArm
     )
 
 
-def _row(tally: Tally, index: int, policy: Policy, setting: Setting) -> PolicyRow:
+def _row(scores: Scores, index: int, policy: Policy, setting: Setting) -> PolicyRow:
     unit, compared = abs(setting.scale.unit), setting.world.compared_with is not None
-    units, confirmed = sum(policy.problem.batch_sizes), tally.confirmed.mean[index]
-    ladder_regret, ladder_confirmed = tally.ladder.mean
-    regret, error = tally.regret.mean[:, -1], tally.regret.error[:, -1]
+    units, confirmed = sum(policy.problem.batch_sizes), scores.confirmed.mean[index]
+    ladder_regret, ladder_confirmed = scores.ladder.mean
+    regret, error = scores.regret.mean[:, -1], scores.regret.error[:, -1]
     ratio, ratio_error = (1.0, 0.0) if index == 0 else (None, None)
     if index and regret[0] > 0:
         # The delta method on paired runs: the variance of own - ratio x uniform, from that of own - uniform.
         ratio = float(regret[index] / regret[0])
-        gap_error = tally.regret_gaps.error[index]
+        gap_error = scores.regret_gaps.error[index]
         variance = (1 - ratio) * (error[index] ** 2 - ratio * error[0] ** 2) + ratio * gap_error**2
         ratio_error = float(np.sqrt(max(variance, 0)) / regret[0])
     return PolicyRow(
@@ -71,13 +71,13 @@ def _row(tally: Tally, index: int, policy: Policy, setting: Setting) -> PolicyRo
         simple_regret_se=float(unit * error[index]),
         vs_uniform=ratio,
         vs_uniform_se=ratio_error,
-        p_best=float(tally.hit.mean[index]),
-        p_best_se=float(tally.hit.error[index]),
-        cumulative_regret=float(unit * tally.cumulative.mean[index]),
-        cumulative_regret_se=float(unit * tally.cumulative.error[index]),
-        mixed_regret=unit * _loss(tally, index, policy) if policy.problem.objective.weight else None,
+        p_best=float(scores.hit.mean[index]),
+        p_best_se=float(scores.hit.error[index]),
+        cumulative_regret=float(unit * scores.cumulative.mean[index]),
+        cumulative_regret_se=float(unit * scores.cumulative.error[index]),
+        mixed_regret=unit * _loss(scores, index, policy) if policy.problem.objective.weight else None,
         p_confirmed=float(confirmed) if compared else None,
-        p_confirmed_se=float(tally.confirmed.error[index]) if compared else None,
+        p_confirmed_se=float(scores.confirmed.error[index]) if compared else None,
         uniform_units=_units_to_match(-_log(ladder_regret), -_log(regret[index]), units) if index else units,
         uniform_units_confirmed=(_units_to_match(ladder_confirmed, confirmed, units) if index else units)
         if compared
@@ -97,22 +97,22 @@ def _units_to_match(ladder: Floats, figure: Floats, units: int) -> int | None:
     return int(float(f"{units * np.exp(np.interp(figure, ladder, np.log(LADDER))):.3g}"))
 
 
-def _loss(tally: Tally, index: int, policy: Policy) -> float:
+def _loss(scores: Scores, index: int, policy: Policy) -> float:
     weight = policy.problem.objective.weight / sum(policy.problem.batch_sizes)
-    return float(tally.regret.mean[index, -1] + weight * tally.cumulative.mean[index])
+    return float(scores.regret.mean[index, -1] + weight * scores.cumulative.mean[index])
 
 
-def _recommend(tally: Tally, policies: list[Policy], setting: Setting) -> PolicyChoice:
+def _recommend(scores: Scores, policies: list[Policy], setting: Setting) -> PolicyChoice:
     """Uniform, unless a policy's gain is clear and large enough to matter. The default has the benefit of the doubt."""
     problem = policies[0].problem
-    loss = np.array([_loss(tally, index, policy) for index, policy in enumerate(policies)])
-    level = np.abs(tally.loss_gaps.mean) <= NOISE * tally.loss_gaps.error
+    loss = np.array([_loss(scores, index, policy) for index, policy in enumerate(policies)])
+    level = np.abs(scores.loss_gaps.mean) <= NOISE * scores.loss_gaps.error
     clearly_better = ~level[0] & (loss < WORTHWHILE * loss[0])
-    gains = clearly_better & (loss[0] - loss >= NOTICEABLE * tally.stake.mean)
+    gains = clearly_better & (loss[0] - loss >= NOTICEABLE * scores.stake.mean)
 
     # Where there is a control, a better pick does not make up for a win that cannot be shown.
     if problem.control is not None and problem.objective.is_simple:
-        confirmed, error = tally.confirmed.mean, tally.confirmed.error
+        confirmed, error = scores.confirmed.mean, scores.confirmed.error
         ahead = confirmed[:, None] - confirmed > np.maximum(NOTICEABLE, NOISE * np.hypot(error[:, None], error))
         gains |= ahead[:, 0] & (level[0] | (loss < loss[0]))
         gains &= ~ahead[0] & ~ahead[gains].any(axis=0)

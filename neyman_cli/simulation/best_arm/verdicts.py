@@ -15,7 +15,7 @@ MOST_CORRELATED = 50  # contrasts; further ones are paid for by Bonferroni's rul
 
 
 def beats_control(sums: Floats, pick: Ints, control: int) -> Mask:
-    """`sums` are the five of `Drawn`, each runs x batches x arms. No pick is the control."""
+    """`sums` are the five of `BatchSums`, each runs x batches x arms. No pick is the control."""
     if control:
         sums, pick = np.roll(sums, -control, axis=3), (pick - control) % sums.shape[3]
     n, mean, squares, cubes, fourths = sums

@@ -110,7 +110,7 @@ class Drift(NamedTuple):
         return np.diff(np.interp(other, own, np.cumsum([0, *(np.diff(own) * self.shifts)]))) / np.diff(other)
 
 
-class Drawn(NamedTuple):
+class BatchSums(NamedTuple):
     """A batch's cells, runs x arms, with the sums of the powers of the outcomes' distances from their means."""
 
     n: Floats
@@ -153,14 +153,14 @@ class Resampled:
     pools: Pools
     spread: Floats
 
-    def draw(self, batch: Batch) -> Drawn:
+    def draw(self, batch: Batch) -> BatchSums:
         from neyman_cli.simulation.best_arm.kernels import fill_cells
 
         counts = batch.counts()
         mean, squares, cubes, fourths = sums = np.empty((4, *counts.shape))
         fill_cells(child_key(batch.keys, [OUTCOMES]), np.ascontiguousarray(batch.seen), counts, self.pools, sums)
         mean = (batch.truth + self.spread * mean) * (counts > 0)
-        return Drawn(counts, mean, squares * self.spread**2, cubes * self.spread**3, fourths * self.spread**4)
+        return BatchSums(counts, mean, squares * self.spread**2, cubes * self.spread**3, fourths * self.spread**4)
 
     def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
         values, starts, strata = self.pools
@@ -172,14 +172,14 @@ class Resampled:
 class Binary:
     """An outcome is 1 with the arm's mean as its chance, and else 0."""
 
-    def draw(self, batch: Batch) -> Drawn:
+    def draw(self, batch: Batch) -> BatchSums:
         from neyman_cli.simulation.best_arm.kernels import fill_successes
 
         counts = batch.counts()
         successes = np.empty_like(counts)
         fill_successes(batch.stream(OUTCOMES), counts, batch.truth, successes)
         n, rate, squares, fourths = Cells.of_rates(counts, successes / np.maximum(counts, 1))
-        return Drawn(n, rate, squares, squares * (1 - 2 * rate), fourths)
+        return BatchSums(n, rate, squares, squares * (1 - 2 * rate), fourths)
 
     def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
         return (rng.random(len(arm)) < truth[arm]).astype(float)
@@ -191,11 +191,11 @@ class NormalLimit:
 
     spread: float
 
-    def draw(self, batch: Batch) -> Drawn:
+    def draw(self, batch: Batch) -> BatchSums:
         counts = batch.size * batch.shares
         shocks = normal(batch.stream(OUTCOMES)[:, None], np.arange(counts.shape[1]))
         mean = batch.truth + self.spread * shocks / np.sqrt(np.maximum(counts, 1e-100))
-        return Drawn(counts, mean * (counts > 0), *np.zeros((3, *counts.shape)))
+        return BatchSums(counts, mean * (counts > 0), *np.zeros((3, *counts.shape)))
 
     def outcomes(self, rng: "np.random.Generator", arm: Ints, truth: Floats) -> Floats:
         return rng.normal(truth[arm], self.spread)
