@@ -1,6 +1,7 @@
 """`allocate`: read the outcomes or beliefs, and report the next batch's split."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,10 @@ def allocate(options: AllocateOptions) -> AllocateResult:
 
     notes = [*(table.notes if table else []), *(prior.notes if prior else [])]
     notes += _data_notes(table, names, evidence, posterior) if table else []
+    if control is None:  # the reader falls back on the first arm, and a split does not
+        notes = [note for note in notes if "as the control" not in note]
+    if control is None and control_share is None:
+        notes.append("No arm is marked as the control. To show that the winner beats one, name it with --control.")
     if not options.batch_sizes and None in (options.batches_left, options.batch_size):
         notes.append(f"Assumed {describe_plan(sizes)} still to run. Set them with --batches-left and --batch-size.")
     recorded = recorded_options(options, table, "policy", "control_share", "objective", "beliefs", "minimize", "seed")
@@ -121,6 +126,8 @@ def _data_notes(table: Log | ArmSummary, names: Sequence[str], evidence: Evidenc
     notes, units = left_out(table), evidence.history.units[0]
     if table.batch is None and evidence.prior is None:
         notes.append("With no batch column, all rows count as one batch. If shares changed over time, give --batch.")
+    if posterior.informed[0] and (apart := evidence.unlinked()).any():
+        notes.append(f"No shared batch links {listing(compress(names, apart))} with the other arms. Run them together.")
     if not posterior.informed[0]:
         notes.append("No batch holds two arms and outcomes that differ, so there is nothing to go by yet.")
     elif unseen := [name for name, count in zip(names, units, strict=True) if not count]:

@@ -13,6 +13,7 @@ from neyman_cli.policies.problem import Problem
 from neyman_cli.policies.ranking import Mixture
 
 NEGLIGIBLE = 0.01  # of the leader's lead
+RESOLUTION = 1e-5  # of the beliefs' sd; a smaller loss is none
 EARLY_ALPHA = 0.0005  # so strict that looking after every batch hardly adds false winners (Haybittle and Peto)
 
 
@@ -40,6 +41,7 @@ def outlook(problem: Problem, history: History, mixture: Mixture, noise: Floats,
         return np.maximum(mixture.average(expected_top_sum(mixture.mean, variance, k) - now)[:, 0] / k, 0)
 
     loss = gain_from(mixture.apart) + np.maximum(mixture.average(now)[:, 0] / k - ranked[:, -k:].mean(axis=1), 0)
+    loss *= loss > RESOLUTION * np.sqrt(beliefs.variance.max(axis=1)) + 1e-20
     value = np.minimum(gain_from(mixture.apart * signal / (1 + signal)), loss)
 
     # The lead is over the control, or else over the middle one of the arms that would not be picked.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints, is_binary
+from neyman_cli.core.arrays import Floats, Ints, Mask, is_binary
 from neyman_cli.core.errors import NeymanError, check_range, listing
 from neyman_cli.model.data import ArmSummary, BeliefTable, Log, PotentialOutcomes, crossed
 from neyman_cli.model.groups import GroupCounts
@@ -60,6 +60,16 @@ class Evidence(NamedTuple):
     prior: Beliefs | None
     scale: Scale
     binary: bool
+
+    def unlinked(self) -> Mask:
+        """The arms with outcomes that no chain of shared batches compares with the largest one."""
+        units, held = self.history.units[0], self.history.n[0] > 0
+        reached = units == 0 if self.prior is None else units >= 0
+        fresh = np.arange(len(units)) == units.argmax()
+        while fresh.any():
+            reached |= fresh
+            fresh = held[held[:, fresh].any(axis=1)].any(axis=0) & ~reached
+        return ~reached
 
 
 class Frame(NamedTuple):

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -104,12 +105,15 @@ def advise(request: Request, evidence: Evidence, posterior: Posterior | None = N
     problem, unit = request.configure(evidence).problem, abs(evidence.scale.unit)
     mixture, noise = calibrated(posterior).likely(), posterior.beliefs.noise
     seen = outlook(problem, evidence.history, mixture, noise, sum(request.batch_sizes))
+    reason: Any = "settled" if seen.stop[0] else "unconfirmed" if seen.settled[0] else "open"
+    if evidence.unlinked().any():
+        reason = "unlinked"
     return Advice(
-        stop=bool(seen.stop[0]),
+        stop=reason == "settled",
         expected_loss=unit * float(seen.loss[0]),
         value_of_rest=unit * float(seen.value_of_rest[0]),
         leader=request.arms[mixture.expected[0].argmax()],
-        reason="settled" if seen.stop[0] else "unconfirmed" if seen.settled[0] else "open",
+        reason=reason,
     )
 
 

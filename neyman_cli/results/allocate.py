@@ -40,7 +40,7 @@ class Advice(Record):
     expected_loss: float | None = None  # of picking the leader now
     value_of_rest: float | None = None  # what the remaining batches are expected to take off that loss
     leader: str | None = None
-    reason: Literal["no data", "open", "unconfirmed", "settled"] = "no data"
+    reason: Literal["no data", "unlinked", "open", "unconfirmed", "settled"] = "no data"
 
 
 class AllocateResult(Result[AllocateAsked], kw_only=True):

@@ -104,6 +104,15 @@ def test_when_to_stop(successes, size, reason):
     assert (advice["reason"], advice["stop"]) == (reason, reason == "settled")
 
 
+def test_arms_that_never_met_are_no_ground_to_stop():
+    summary = rates([100, 101, 200, 900], arms=tuple("abcd")).assign(batch=[1, 1, 2, 2])
+    result = allocate(summary)
+    assert (result["advice"]["stop"], result["advice"]["reason"]) == (False, "unlinked")
+    assert any("No shared batch links c, d" in note for note in result.notes)
+    bridge = rates([100, 200], arms=("b", "c")).assign(batch=3)
+    assert allocate(pd.concat([summary, bridge]))["advice"]["stop"]
+
+
 def test_the_advice_is_in_the_outcomes_units_whichever_way_is_better():
     summary = pd.DataFrame({"arm": ["control", "a", "b"], "n": 100, "mean": [0, 0.2, 0.25], "sd": 1})
     turned = summary.assign(mean=7 - 1000 * summary["mean"], sd=1000)

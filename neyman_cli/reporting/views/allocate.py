@@ -42,6 +42,8 @@ def advice_sentence(advice: Advice) -> str:
         return "Go on: there is nothing to go by yet."
     loss, value = (number(figure, digits=2) for figure in (advice.expected_loss, advice.value_of_rest))
     picking = f"Picking '{advice.leader}' now is expected to fall short of the best arm by {loss} per unit"
+    if advice.reason == "unlinked":
+        return "Go on. Some arms have never been compared with the others, so the ranking may be wrong."
     if advice.reason == "open":
         return f"Go on. {picking}, and the remaining batches should take {value} off that."
     if advice.reason == "unconfirmed":
@@ -49,6 +51,8 @@ def advice_sentence(advice: Advice) -> str:
             f"Go on. More units would hardly improve on '{advice.leader}', but its lead over the control is not yet "
             "clear enough to stop early."
         )
+    if not advice.expected_loss:
+        return f"You can stop. Picking '{advice.leader}' now is expected to lose nothing."
     return f"You can stop. {picking}, and the remaining batches would take only {value} off that."
 
 

@@ -48,6 +48,8 @@ def compare_policies(table: Table | None, runs: Runs, options: SimulateOptions) 
         setting = replace(setting, world=setting.world._replace(compared_with=control))
     problem = replace(setting.problem(sizes, options), control=control)
     texts = _policy_texts(options.policy or USUAL_POLICIES, problem)
+    if len(texts) == 1:
+        options.refuse("control_share", because="the yardstick always has equal shares")
     stages = _stages(problem, texts, options)
     staged = replace(problem, batch_sizes=tuple(int(part.sum()) for part in np.array_split(sizes, stages)))
     policies = [configure_policy(texts[0], staged), *(_configure(text, staged, options) for text in texts[1:])]
