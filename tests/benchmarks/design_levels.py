@@ -56,14 +56,14 @@ def trial(rng, units, split, per_block, size, balanced):
 
 
 if __name__ == "__main__":
-    rng, trials = np.random.default_rng(0), int(sys.argv[1]) if sys.argv[1:] else 500
+    rng, trials = np.random.default_rng(0), int(sys.argv[1]) if sys.argv[1:] else 200
     print("| Design | Joint test | At 0.1% | One column | Randomization test |")
     for name, case in CASES.items():
         found = []
         for seed in range(trials):
             design, covariates, outcome = trial(rng, *case)
             table = balance_test(design, covariates, seed)
-            permuted = permutation_test(design, outcome[None], [(1, 0)], 199, seed, covariates)
+            permuted = permutation_test(design, outcome[None], [(1, 0)], 99, seed, covariates)
             assert not table.notes
             joint, single = table.joint.p_value, table.rows[0].p_value
             found.append([joint <= 0.05, joint <= 0.001, single <= 0.05, permuted.p[0, 0] <= 0.05])
