@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 from neyman_cli.designs.registry import configure_design, parse_design
 
 ARMS = np.array(["control", "treatment"])
@@ -38,7 +38,7 @@ def outcomes(rng, units=2000):
 
 
 def adaptive_log(rng, units=600):
-    design = configure_design(parse_design("guarded"), Problem(units))
+    design = configure_design(parse_design("guarded"), TwoArmProblem(units))
     state, rows = design.rule.init(), []
     for t, both in enumerate(zip(*grant_outcomes(rng, rng.normal(100, 20, units)), strict=True), 1):
         p = design.rule.probability(state, design.settings, t)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 NAME, NEEDS_TRUTH = "bernoulli", False
 SUMMARY = "A coin with a fixed probability of treatment."
@@ -16,7 +16,7 @@ class CoinState(NamedTuple):
     nothing: float = 0.0  # the compiler cannot store an empty state
 
 
-def configure(values: dict[str, Any], problem: Problem) -> float:
+def configure(values: dict[str, Any], problem: TwoArmProblem) -> float:
     return values["p"]
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE, clip, variance_gradient
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 NAME, NEEDS_TRUTH = "clip-ogd", False
 SUMMARY = "Online gradient descent on the variance. Made for outcomes between 0 and 1."
@@ -26,7 +26,7 @@ class DescentState(NamedTuple):
     unclipped: float = 0.5
 
 
-def configure(values: dict[str, Any], problem: Problem) -> DescentSettings:
+def configure(values: dict[str, Any], problem: TwoArmProblem) -> DescentSettings:
     alpha = values["alpha"] or math.sqrt(5 * math.log(max(problem.units, 2)))
     return DescentSettings(values["step"] / math.sqrt(problem.units) / values["scale"] ** 2, 1 / alpha)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from neyman_cli.designs import clip_ogd
 from neyman_cli.designs.arithmetic import inverse_drawn, variance_gradient
 from neyman_cli.designs.clip_ogd import DescentSettings, DescentState, probability
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 NAME, NEEDS_TRUTH = "clip-ogd-auto", False
 SUMMARY = "Clip-OGD with a step that scales itself to the outcomes."
@@ -19,7 +19,7 @@ class AutoDescentState(NamedTuple):
     squares: float = 0.0
 
 
-def configure(values: dict[str, Any], problem: Problem) -> DescentSettings:
+def configure(values: dict[str, Any], problem: TwoArmProblem) -> DescentSettings:
     return clip_ogd.configure({**values, "alpha": None, "scale": 1.0}, problem)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import clip, variance_gradient
 from neyman_cli.designs.clip_ogd import DescentState
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 NAME, NEEDS_TRUTH = "clip-ogd-sc", False
 SUMMARY = "Clip-OGD with steps that shrink as 1/t. Needs no planned size."
@@ -16,7 +16,7 @@ PARAMETERS = {"c": Parameter(None, "The outcomes' least size; the authors' 2c^2 
 AUTHORS_CURVATURE = 0.49
 
 
-def configure(values: dict[str, Any], problem: Problem) -> float:
+def configure(values: dict[str, Any], problem: TwoArmProblem) -> float:
     return 2 * values["c"] ** 2 if values["c"] else AUTHORS_CURVATURE
 
 

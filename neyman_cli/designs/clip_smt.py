@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import clip, cube_root_margin, neyman_split
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 NAME, NEEDS_TRUTH = "clip-smt", False
 SUMMARY = "The Neyman split of the root mean squares seen so far."
@@ -19,7 +19,7 @@ class TrackingState(NamedTuple):
     squares1: float = 0.0
 
 
-def configure(values: dict[str, Any], problem: Problem) -> tuple[()]:
+def configure(values: dict[str, Any], problem: TwoArmProblem) -> tuple[()]:
     return ()
 
 

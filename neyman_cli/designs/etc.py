@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import EDGE, clip, neyman_split
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 NAME, NEEDS_TRUTH = "etc", False
 SUMMARY = "Explore with a fair coin, then commit to the split that those units suggest."
@@ -19,7 +19,7 @@ class ExploringState(NamedTuple):
     moment1: float = 0.0
 
 
-def configure(values: dict[str, Any], problem: Problem) -> float:
+def configure(values: dict[str, Any], problem: TwoArmProblem) -> float:
     # Counting finds the cube root's ceiling exactly, where a float power can land just above a whole number.
     return float(values["explore"] or next(root for root in count(1) if root**3 >= problem.units))
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import inverse_drawn
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 NAME, NEEDS_TRUTH = "exp3", True
 SUMMARY = "A bandit that favours the better arm, at the cost of precision."
@@ -25,7 +25,7 @@ class BanditState(NamedTuple):
     loss_gap: float = 0.0  # arm 1's minus arm 0's
 
 
-def configure(values: dict[str, Any], problem: Problem) -> BanditSettings:
+def configure(values: dict[str, Any], problem: TwoArmProblem) -> BanditSettings:
     assert problem.truth
     worst, best = problem.truth.worst, problem.truth.best
     return BanditSettings(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from neyman_cli.core.specs import Parameter
 from neyman_cli.designs.arithmetic import clip, cube_root_margin, neyman_split
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 NAME, NEEDS_TRUTH = "guarded", False
 SUMMARY = "The Neyman split of the spreads seen so far, guarded against rare large outcomes."
@@ -26,7 +26,7 @@ class GuardedState(NamedTuple):
     fourths: float = 0.0
 
 
-def configure(values: dict[str, Any], problem: Problem) -> float:
+def configure(values: dict[str, Any], problem: TwoArmProblem) -> float:
     return float(problem.centred)  # 1 or 0, which the rule multiplies by
 
 

@@ -19,7 +19,7 @@ from neyman_cli.designs import (
     guarded,
     oracle,
 )
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 
 if TYPE_CHECKING:
     from neyman_cli.model.randomization import Randomization
@@ -34,7 +34,7 @@ class TwoArmRule(Protocol):
     PARAMETERS: dict[str, Parameter]
     NEEDS_TRUTH: bool  # whether it reads outcomes that only a simulation knows
 
-    def configure(self, values: dict[str, Any], problem: Problem, /) -> Any:
+    def configure(self, values: dict[str, Any], problem: TwoArmProblem, /) -> Any:
         """The settings: a float, or a tuple of floats."""
 
     def init(self) -> Any:
@@ -98,7 +98,7 @@ def needs_truth(name: str) -> bool:
     return DESIGNS[name].NEEDS_TRUTH
 
 
-def configure_design(spec: Spec, problem: Problem) -> Design:
+def configure_design(spec: Spec, problem: TwoArmProblem) -> Design:
     if needs_truth(spec.name) and problem.truth is None:
         raise NeymanError(f"The design {spec.name} needs outcomes that only a simulation knows. Try guarded.")
     return Design(spec.name, DESIGNS[spec.name].configure(spec.values, problem))

@@ -10,7 +10,7 @@ from pytest import approx
 
 from neyman_cli import NeymanError
 from neyman_cli.core.streams import run_keys
-from neyman_cli.designs.problem import Problem, Truth
+from neyman_cli.designs.problem import TwoArmProblem, Truth
 from neyman_cli.designs.registry import DESIGNS, configure_design, parse_design
 from neyman_cli.simulation.effect.kernel import path_units, replay_run, run_block
 from neyman_cli.simulation.effect.tallies import TALLIES
@@ -22,7 +22,7 @@ every_design = pytest.mark.parametrize("name", DESIGNS)
 
 def design_for(text, values, centred=False):
     truth = Truth(0.7, float(values.min()), float(values.max()))
-    return configure_design(parse_design(text), Problem(values.shape[1], centred, truth))
+    return configure_design(parse_design(text), TwoArmProblem(values.shape[1], centred, truth))
 
 
 def chances_after(text, seen, units=1000, centred=False):
@@ -108,7 +108,7 @@ def test_guarded_ignores_the_unit_and_origin_of_outcomes(scale, origin):
 )
 def test_bad_designs_are_named(text, cause):
     with pytest.raises(NeymanError, match=cause):
-        configure_design(parse_design(text), Problem(100))
+        configure_design(parse_design(text), TwoArmProblem(100))
 
 
 def test_any_design_string_runs_or_is_refused():
