@@ -10,7 +10,7 @@ from pytest import approx
 
 from neyman_cli import NeymanError
 from neyman_cli.core.streams import run_keys
-from neyman_cli.designs.problem import TwoArmProblem, Truth
+from neyman_cli.designs.problem import Truth, TwoArmProblem
 from neyman_cli.designs.registry import DESIGNS, configure_design, parse_design
 from neyman_cli.simulation.effect.kernel import path_units, replay_run, run_block
 from neyman_cli.simulation.effect.tallies import TALLIES
