@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.estimands.estimand import Question, restated
-from neyman_cli.inference.estimate import Estimate, Fit, stretch
+from neyman_cli.estimands.estimand import Inquiry, restated
+from neyman_cli.inference.estimate import ROUNDING, Estimate, Fit, stretch
 
 NO_TAKE_UP = 1e-12
 
@@ -56,21 +56,26 @@ class Complier:
     def take(self, rows: Ints | Mask | slice) -> Self:
         return replace(self, received=self.received[rows])
 
-    def answer(self, question: Question) -> Fit:
-        outcome, taken = question.fit(question.values), question.fit(self.received)
+    def answer(self, inquiry: Inquiry) -> Fit:
+        outcome, taken = inquiry.fit(inquiry.values), inquiry.fit(self.received)
         take_up = taken.effect.estimate
         none = ~(np.abs(take_up) > NO_TAKE_UP)
         estimate = np.where(none, np.nan, outcome.effect.estimate / take_up)
         influence = (
-            question.values if none[0] else (question.values - question.values[0] - estimate * self.received) / take_up
+            inquiry.values if none[0] else (inquiry.values - inquiry.values[0] - estimate * self.received) / take_up
         )
-        found = restated(question.fit(influence), question, outcome.means, estimate)
+        found = restated(inquiry.fit(influence), inquiry, outcome.means, estimate)
         first, second = found.scores()[0], taken.scores()[0]
         correlation = np.nan_to_num([first @ second / np.linalg.norm(first) / np.linalg.norm(second)])
+        exact = found.effect.std_error * np.abs(take_up) < ROUNDING * outcome.effect.std_error
         return replace(
             found,
             pivot=AndersonRubin(found.effect, taken.effect.std_error / take_up, correlation),
             has_lift=False,
-            causes=[*found.causes, (none, "the arms took up the treatment alike, so there are no compliers")],
+            causes=[
+                *found.causes,
+                (none, "the arms took up the treatment alike, so there are no compliers"),
+                (exact, "take-up alone gives the outcome"),
+            ],
             extras={"take_up": take_up},
         )

@@ -14,7 +14,7 @@ from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.inference.estimate import Contrasts, Fit
 
 
-class Question(NamedTuple):
+class Inquiry(NamedTuple):
     values: Floats
     arm: Ints
     contrasts: Contrasts
@@ -35,23 +35,21 @@ class Estimand(Protocol):
 
     def take(self, rows: Ints | Mask | slice) -> Self: ...
 
-    def answer(self, question: Question) -> Fit: ...
+    def answer(self, inquiry: Inquiry) -> Fit: ...
 
 
-def of_each_row(question: Question, of_sides: Floats) -> Floats:
+def of_each_row(inquiry: Inquiry, of_sides: Floats) -> Floats:
     """Each row's entry among those of one contrast's sides; 0 in other arms, and where a side has none."""
-    arms = question.contrasts.arms
-    of_arms = np.zeros(max(arms.max(), question.arm.max()) + 1)
+    arms = inquiry.contrasts.arms
+    of_arms = np.zeros(max(arms.max(), inquiry.arm.max()) + 1)
     of_arms[arms] = np.where(np.isfinite(of_sides), of_sides, 0.0)
-    return of_arms[question.arm]
+    return of_arms[inquiry.arm]
 
 
-def restated(influence: Fit, question: Question, of_sides: Floats, estimate: Floats | None = None) -> Fit:
+def restated(influence: Fit, inquiry: Inquiry, of_sides: Floats, estimate: Floats | None = None) -> Fit:
     """The fit of the influence values, about the estimate itself. Their scores are kept, and the rows let go."""
-    found, scores = (
-        (of_sides * question.contrasts.weights).sum(axis=1) if estimate is None else estimate,
-        influence.scores(),
-    )
+    found = (of_sides * inquiry.contrasts.weights).sum(axis=1) if estimate is None else estimate
+    scores = influence.scores()
     return replace(
         influence,
         effect=influence.effect._replace(estimate=found),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.estimands.estimand import Question
+from neyman_cli.estimands.estimand import Inquiry
 from neyman_cli.inference.estimate import Fit
 
 
@@ -19,5 +19,5 @@ class Mean:
     def take(self, rows: Ints | Mask | slice) -> Self:
         return self
 
-    def answer(self, question: Question) -> Fit:
-        return question.fit(question.values)
+    def answer(self, inquiry: Inquiry) -> Fit:
+        return inquiry.fit(inquiry.values)

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.estimands.estimand import Question, of_each_row, restated
+from neyman_cli.estimands.estimand import Inquiry, of_each_row, restated
 from neyman_cli.inference.estimate import Fit
 from neyman_cli.inference.intervals import student
 
@@ -59,12 +59,13 @@ class Side(NamedTuple):
 
     def reach(self, critical: Floats) -> Floats:
         """From the quantile to its limit, below it for a negative critical value. A share near 0 or 1 is skewed."""
-        lean = self.error * (1 - 2 * self.level) / (self.level * (1 - self.level)) / 6
-        moved = np.abs(critical) + np.sign(critical) * lean * (
-            np.minimum(critical**2, 1 / max(2 * lean, -2 * lean, 1e-9) ** 2) - 1
-        )
-        limit = self.ladder.limit(self.level + np.sign(critical) * np.maximum(moved, 0) * self.error)
-        return np.maximum(np.sign(critical) * (limit - self.quantile), 0.0)
+        side, skew = np.sign(critical), self.error * (1 - 2 * self.level) / (self.level * (1 - self.level))
+        bent = np.minimum(
+            np.abs(critical), 3 / max(abs(skew), 1e-9)
+        )  # further out, Cornish and Fisher's term turns back
+        moved = np.maximum(np.abs(critical) + side * skew * (bent**2 - 1) / 6, 0.0)
+        limit = self.ladder.limit(self.level + side * moved * self.error)
+        return np.maximum(side * (limit - self.quantile), 0.0)
 
     def near(self) -> "Side":
         """Without the outcomes that no interval reaches."""
@@ -96,7 +97,7 @@ class OrderStatistics(NamedTuple):
         low, high = 0.0, FURTHEST
         for _ in range(4):
             tried = np.linspace(low, high, 101)
-            short = np.count_nonzero(self._reach(-np.sign(self.estimate) * tried) < np.abs(self.estimate))
+            short = int(np.count_nonzero(self._reach(-np.sign(self.estimate) * tried) < np.abs(self.estimate)))
             low, high = tried[max(short - 1, 0)], tried[min(short, 100)]
         return np.array([high])
 
@@ -117,35 +118,34 @@ class Quantile:
     def take(self, rows: Ints | Mask | slice) -> Self:
         return self
 
-    def answer(self, question: Question) -> Fit:
-        plain = question.fit(question.values)
+    def answer(self, inquiry: Inquiry) -> Fit:
+        plain = inquiry.fit(inquiry.values)
         if np.isnan(plain.means).any():
             return replace(plain, pivot=plain.effect)
-        shares, (arms,), (weights,) = plain.shares(), *question.contrasts
-        rows = [
-            np.flatnonzero(question.arm == arm if shares is None else (question.arm == arm) & (shares > 0))
-            for arm in arms
-        ]
-        ladders = [Ladder.of(question.values[each], None if shares is None else shares[each]) for each in rows]
-        cuts, seen = np.array([ladder.indicator(self.level) for ladder in ladders]).T
-        # Where outcomes tie, the share below the cut is not the level, and its noise is rescaled to the level's.
-        rescale = np.sqrt(self.level * (1 - self.level) / (seen * (1 - seen)))
-        below = (question.values <= of_each_row(question, cuts[None])) * of_each_row(
-            question, np.where(np.isinf(cuts), 0, rescale)[None]
-        )
-        share = question.fit(below)
-        own = [np.average(below[each], weights=None if shares is None else shares[each]) for each in rows]
-        levels = np.clip(self.level - (share.means[0] - own), self.level / 2, (1 + self.level) / 2)
-        sides = [
-            Side(*each).near() for each in zip(ladders, levels, np.sqrt(np.nan_to_num(share.variances[0])), strict=True)
-        ]
+        (weights,), (sides, below, share) = inquiry.contrasts.weights, self._sides(inquiry, plain.shares())
         errors = np.array([side.reach(np.array([-USUAL, USUAL])).mean() / USUAL for side in sides])
-        influence = question.fit(below * of_each_row(question, -errors / np.sqrt(share.variances)))
-        found = restated(influence, question, np.array([[side.quantile for side in sides]]))
-        found = replace(found, effect=found.effect._replace(df=np.fmax(found.effect.df, share.effect.df)))
+        influence = inquiry.fit(below * of_each_row(inquiry, -errors / np.sqrt(share.variances)))
+        found = restated(influence, inquiry, np.array([[side.quantile for side in sides]]))
+        df = np.nan_to_num(np.fmax(found.effect.df, share.effect.df), nan=plain.units[0] - len(sides))
         scale = np.nan_to_num(found.effect.std_error[0] / np.linalg.norm(weights * errors), nan=1.0)
-        pivot = OrderStatistics(found.effect.estimate, sides, weights, float(scale))
-        endless = np.isinf(errors).any() | np.isinf(pivot.ends(student(found.effect.df, 0.05))).any(axis=0)
-        return replace(
-            found, pivot=pivot, causes=[*found.causes, (endless, f"an arm has too few events beyond its {self.words}")]
-        )
+        pivot = OrderStatistics(found.effect.estimate, sides, weights, float(scale) or 1.0)
+        endless = np.isinf(errors).any() | np.isinf(pivot.ends(student(df, 0.05))).any(axis=0)
+        causes = [*found.causes, (endless, f"an arm has too few events beyond its {self.words}")]
+        return replace(found, effect=found.effect._replace(df=df), textbook=None, pivot=pivot, causes=causes)
+
+    def _sides(self, inquiry: Inquiry, shares: Floats | None) -> tuple[list[Side], Floats, Fit]:
+        """Also the column that marks the rows below their arm's quantile, and its fit."""
+        used, level = True if shares is None else shares > 0, self.level
+        rows = [np.flatnonzero((inquiry.arm == arm) & used) for arm in inquiry.contrasts.arms[0]]
+        weights = [None if shares is None else shares[each] for each in rows]
+        ladders = [Ladder.of(inquiry.values[each], weight) for each, weight in zip(rows, weights, strict=True)]
+        cuts, seen = np.array([[ladder.indicator(level)] for ladder in ladders]).T
+        # Where outcomes tie, the share below the cut is not the level, and its noise is rescaled to the level's.
+        rescale = np.sqrt(level * (1 - level) / (seen * (1 - seen))) * np.isfinite(cuts)
+        below = (inquiry.values <= of_each_row(inquiry, cuts)) * of_each_row(inquiry, rescale)
+        share = inquiry.fit(below)
+        unadjusted = [np.average(below[each], weights=weight) for each, weight in zip(rows, weights, strict=True)]
+        levels = np.clip(level - (share.means[0] - unadjusted), level / 2, (1 + level) / 2)
+        constant = [level * (1 - level) / len(each) for each in rows]
+        errors = np.sqrt(np.where(np.isinf(cuts), constant, np.nan_to_num(share.variances)))[0]
+        return [Side(*each).near() for each in zip(ladders, levels, errors, strict=True)], below, share

@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.estimands.estimand import Question, of_each_row, restated
-from neyman_cli.inference.estimate import Fit
+from neyman_cli.estimands.estimand import Inquiry, of_each_row, restated
+from neyman_cli.inference.estimate import ROUNDING, Fit
 
 CLEAR_OF_ZERO = 2.0  # standard errors; nearer than this, the ratio could be anything
 
@@ -28,13 +28,17 @@ class Ratio:
     def take(self, rows: Ints | Mask | slice) -> Self:
         return replace(self, per=self.per[rows])
 
-    def answer(self, question: Question) -> Fit:
-        above, below = question.fit(question.values), question.fit(self.per)
+    def answer(self, inquiry: Inquiry) -> Fit:
+        above, below = inquiry.fit(inquiry.values), inquiry.fit(self.per)
         ratios = np.where(below.means != 0, above.means / below.means, np.nan)
-        influence = (question.values - of_each_row(question, ratios) * self.per) * of_each_row(
-            question, 1 / below.means
-        )
-        found = restated(question.fit(influence), question, ratios)
+        influence = (inquiry.values - of_each_row(inquiry, ratios) * self.per) * of_each_row(inquiry, 1 / below.means)
+        found = restated(inquiry.fit(influence), inquiry, ratios)
         doubt = CLEAR_OF_ZERO * np.sqrt(below.variances) if self.per.min() < 0 else 0.0  # counts cannot cancel out
-        near_zero = (np.abs(below.means) <= doubt).any(axis=1)
-        return replace(found, causes=[*found.causes, (near_zero, "the mean of an arm's denominator is 0, or could be")])
+        causes = [
+            ((np.abs(below.means) - doubt).min(axis=1) <= 0, "the mean of an arm's denominator is 0, or could be"),
+            (
+                found.effect.std_error * np.abs(below.means).max() < ROUNDING * above.effect.std_error,
+                "every row of an arm has the same ratio",
+            ),
+        ]
+        return replace(found, causes=[*found.causes, *causes])

@@ -8,14 +8,13 @@ import numpy as np
 
 from neyman_cli.core.arrays import Floats, Mask
 from neyman_cli.core.errors import listing
-from neyman_cli.estimands.estimand import Question
+from neyman_cli.estimands.estimand import Inquiry
 from neyman_cli.estimators.estimator import Estimator
 from neyman_cli.estimators.sample import Sample
-from neyman_cli.inference.estimate import MIN_DF, Contrasts, Estimate, Fit, joined, undefined_is_nan
+from neyman_cli.inference.estimate import MIN_DF, ROUNDING, Contrasts, Estimate, Fit, joined, undefined_is_nan
 from neyman_cli.inference.intervals import Interval, Level, interval, relative_lift, student
 from neyman_cli.model.groups import sum_by
 
-ROUNDING = 1e-10  # a standard error this far below the usual one is rounding error
 NEGLIGIBLE_WIDENING = 1.1
 
 
@@ -101,15 +100,13 @@ class Effects:
             (df < MIN_DF, "one unit carries nearly all of an arm's weight"),
             (flat | np.isnan(df), "the outcome shows no variance to measure"),
         ]
-        of_arms, failed = _arm_causes(sample), np.array([where for where, _ in tests])
-        of_tests = [
-            tests[first][1] if any else None
-            for first, any in zip(failed.argmax(axis=0), failed.any(axis=0), strict=True)
-        ]
-        return [
-            next(filter(None, (of_arms[arm] for arm in arms)), cause)
-            for arms, cause in zip(self.contrasts.arms.tolist(), of_tests, strict=True)
-        ]
+        causes: list[str | None] = [None] * len(error)
+        for where, cause in reversed(tests):
+            for index in np.flatnonzero(where):
+                causes[index] = cause
+        of_arms = _arm_causes(sample)
+        sides = ([of_arms[arm] for arm in arms] for arms in self.contrasts.arms.tolist())
+        return [next(filter(None, each), cause) for each, cause in zip(sides, causes, strict=True)]
 
     @cached_property
     def _withheld(self) -> Mask:
@@ -171,10 +168,10 @@ def estimate(sample: Sample, estimator: Estimator, contrasts: Contrasts | None =
         return Effects(sample, contrasts, empty)
     estimand = sample.estimand.take(sample.observed)
     asked = [contrasts] if estimand.linear else contrasts.each()
-    questions = (
-        Question(sample.values, sample.arm, each, partial(estimator.fit, sample, contrasts=each)) for each in asked
+    inquiries = (
+        Inquiry(sample.values, sample.arm, each, partial(estimator.fit, sample, contrasts=each)) for each in asked
     )
-    return Effects(sample, contrasts, joined([estimand.answer(question) for question in questions]))
+    return Effects(sample, contrasts, joined([estimand.answer(inquiry) for inquiry in inquiries]))
 
 
 def _arm_causes(sample: Sample) -> list[str | None]:

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats
+from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.estimators.estimator import DIFFERENCES_SUFFICE, ROWS, Estimator
 from neyman_cli.estimators.sample import Sample
 from neyman_cli.estimators.trial import Assigned
 from neyman_cli.inference import engine
 from neyman_cli.inference.estimate import Contrasts, Estimate, Fit, undefined_is_nan
-from neyman_cli.inference.layout import Layout
-from neyman_cli.inference.regression import Line, Rows, sandwich, within_cells
+from neyman_cli.inference.layout import RowLayout
+from neyman_cli.inference.regression import Regression, WeightedRows, sandwich, within_cells
 from neyman_cli.inference.regressors import Regressors, regressors_of
 from neyman_cli.inference.strata import Pooling
 from neyman_cli.model.data import Labels
@@ -31,53 +31,51 @@ class LeastSquares(Estimator):
 
     @undefined_is_nan
     def fit(self, sample: Sample, values: Floats, contrasts: Contrasts) -> Fit:
-        """The interval is the engine's for the like comparison of the two arms alone, if that is the wider."""
+        """The interval is guarded as much as the engine guards the like comparison of these arms alone."""
         scheme, layout = sample.trial.scheme, sample.layout(sample.trial.scheme)
         pooling = Pooling(np.arange(len(scheme.strata.names)), "precision", True) if scheme.strata else Pooling()
-        alike = replace(
-            layout, pooling=pooling, regressors=sample.regressors if sample.covariates else None, own_slopes=False
-        )
-        guard = engine.fit(alike, values, contrasts)
-        columns = {"the arms": Labels(sample.arm, sample.trial.design.arms)}
-        columns |= {f"{name} ": sample.column(column) for name, column in sample.covariates.items()}
+        regressors = sample.regressors if sample.covariates else None
+        alike = engine.fit(replace(layout, pooling=pooling, regressors=regressors, own_slopes=False), values, contrasts)
+        columns: dict[str, Floats | Labels] = {"": Labels(sample.arm, sample.trial.design.arms)}
+        columns |= {name: sample.column(column) for name, column in sample.covariates.items()}
         found, unseen = _coefficients(layout, regressors_of(columns), values, contrasts)
-        widening = np.fmax(
-            1.0, np.nan_to_num(guard.effect.std_error / (guard.textbook or guard.effect).std_error, posinf=1.0)
-        )
-        error = np.where(layout.for_trial, guard.effect.std_error, found.std_error * widening)
+        safe, every = alike.effect, np.ones(len(unseen))
+        widening = np.nan_to_num(safe.std_error / (alike.textbook or safe).std_error, nan=1.0, posinf=1.0)
+        error = found.std_error * (widening if layout.for_trial else np.maximum(widening, 1.0))
         fit = replace(
-            guard,
-            effect=Estimate(found.estimate, error, np.fmin(found.df, guard.effect.df), guard.effect.skew),
+            alike,
+            effect=Estimate(found.estimate, error, np.fmin(found.df, safe.df), safe.skew),
             textbook=found,
-            units=np.full(len(unseen), float(len(values))),
-            clusters=None
-            if layout.cluster is None
-            else np.full(len(unseen), float(np.count_nonzero(np.bincount(layout.cluster)))),
+            units=every * len(values),
+            clusters=None if layout.cluster is None else every * _distinct(layout.cluster),
             batches=None,
             information=None,
-            causes=[(unseen, "the blocks or the covariates give away the arm"), *guard.causes],
+            causes=[(unseen, "the blocks or the covariates give away the arm"), *alike.causes],
         )
         return sample.with_losses(scheme, contrasts, fit)
 
 
+def _distinct(codes: Ints) -> int:
+    return int(np.count_nonzero(np.bincount(codes)))
+
+
 def _coefficients(
-    layout: Layout, regressors: Regressors, values: Floats, contrasts: Contrasts
-) -> tuple[Estimate, Floats]:
+    layout: RowLayout, regressors: Regressors, values: Floats, contrasts: Contrasts
+) -> tuple[Estimate, Mask]:
     """The blocks are absorbed, so any number of them cost one pass."""
     block, every = np.zeros_like(layout.arm) if layout.stratum is None else layout.stratum, np.arange(len(values))
     within = within_cells(values, regressors, block, layout.weight)
-    rows = Rows(every[None], np.ones((1, len(values))) if layout.weight is None else layout.weight[None])
-    line, cells = Line.through(within.products(rows)[0], rows.weight.sum()), within.centres.shape[1]
-    points = (
-        (regressors.of_first_category(np.arange(layout.arms))[1:, contrasts.arms] * contrasts.weights).sum(axis=2).T
-    )
+    rows = WeightedRows(every[None], np.ones((1, len(values))) if layout.weight is None else layout.weight[None])
+    line, cells = Regression.through(within.products(rows)[0], rows.weight.sum()), within.centres.shape[1]
+    of_arms = regressors.of_first_category(np.arange(layout.arms))[1:]
+    points = (of_arms[:, contrasts.arms] * contrasts.weights).sum(axis=2).T
     towards, unseen = line.towards(points), line.misses(points)
     if layout.cluster is None:
         found = sandwich(within, line, rows, np.zeros(cells), towards, every, every)
-        df = np.full(len(points), float(len(values) - np.count_nonzero(np.bincount(block)) - line.rank))
+        df = np.full(len(points), float(len(values) - _distinct(block) - line.rank))
     else:
         found = sandwich(
             within, line, rows, np.zeros(cells), towards, cross(layout.cluster, block, cells)[0], layout.cluster
         )
-        df = np.minimum(found.df, np.count_nonzero(np.bincount(layout.cluster)) - 1)
+        df = np.minimum(found.df, _distinct(layout.cluster) - 1)
     return Estimate(np.where(unseen, np.nan, towards @ line.coefficients), np.sqrt(found.variance), df), unseen

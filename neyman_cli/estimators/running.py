@@ -1,6 +1,7 @@
 """The unadjusted estimate as the experiment went on, with a band that holds at all of its points at once."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,9 +56,7 @@ def _by_batch(sample: Sample, contrasts: Contrasts) -> Running:
     points = min(trial.design.points, batches)
     last = (np.arange(1, points + 1) * batches - 1) // points
     every = contrasts.take(np.tile(np.arange(count), points))
-    fit = engine.fit(
-        sample.layout(scheme), sample.values, every, sample.tally(scheme, sample.values), last.repeat(count)
-    )
+    fit = engine.fit(sample.layout(scheme), sample.values, every, partial(sample.tally, scheme), last.repeat(count))
     low, high, _ = interval(fit.effect, trial.alpha, trial.boundary(fit))
     units = sum_by(scheme.strata.codes, batches, trial.design.n).cumsum()[last]
     return Running("batched", units, *(each.reshape(points, count) for each in (fit.effect.estimate, low, high)))

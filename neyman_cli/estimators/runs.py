@@ -12,7 +12,7 @@ from neyman_cli.inference import engine
 from neyman_cli.inference.estimate import Contrasts, Estimate, undefined_is_nan
 from neyman_cli.inference.guard import Sides, Spread, guarded
 from neyman_cli.inference.intervals import interval
-from neyman_cli.inference.layout import Layout
+from neyman_cli.inference.layout import RowLayout
 from neyman_cli.inference.regressors import regressors_of
 from neyman_cli.inference.strata import Weighing, batch_weights, pooled_sides
 from neyman_cli.model.data import Labels
@@ -34,9 +34,10 @@ def over_runs(
     within batches.
     """
     runs, arms = len(arm), len(design.arms)
-    scheme = Trial(replace(design, arm=arm[0], p_drawn=None if p_drawn is None else p_drawn[0])).scheme
+    trial = Trial(replace(design, arm=arm[0], p_drawn=None if p_drawn is None else p_drawn[0]))
+    scheme, matched = trial.scheme, trial.matched if covariates else None
     run, cluster = np.arange(runs)[:, None], design.cluster
-    layout = Layout(
+    layout = RowLayout(
         arm=(arm + arms * run).ravel(),
         arms=arms * runs,
         stratum=np.tile(scheme.strata.codes, runs) if scheme.strata else None,
@@ -44,6 +45,7 @@ def over_runs(
         cluster=(cluster.codes + len(cluster.names) * run).ravel() if cluster else None,
         weight=1 / p_drawn.ravel() if p_drawn is not None and scheme.weighted else None,
         regressors=regressors_of(covariates) if covariates else None,
+        matched=None if matched is None else (matched + design.rows * run).ravel(),
         shrinks=True,
         for_trial=target == "trial",
         runs=runs,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -13,10 +13,10 @@ from neyman_cli.estimands.estimand import Estimand
 from neyman_cli.estimands.mean import Mean
 from neyman_cli.estimators.trial import Scheme, Trial
 from neyman_cli.inference import engine
-from neyman_cli.inference.cells import HajekSums, Tally, tally, tally_summaries
+from neyman_cli.inference.cells import CellSums, HajekSums, tally, tally_summaries
 from neyman_cli.inference.estimate import Contrasts, Fit, undefined_is_nan
 from neyman_cli.inference.guard import Spread, shape_of
-from neyman_cli.inference.layout import Layout
+from neyman_cli.inference.layout import RowLayout
 from neyman_cli.inference.regressors import Regressors, regressors_of
 from neyman_cli.model.data import ArmSummary, Labels
 from neyman_cli.model.groups import BLOCK, Periods, sum_by
@@ -38,7 +38,8 @@ class Sample:
     covariates: Mapping[str, Floats | Labels]
     subgroup: Ints | None = None
     summary: ArmSummary | None = None
-    _layouts: dict[Scheme, Layout] = field(default_factory=dict, init=False)
+    _layouts: dict[Scheme, RowLayout] = field(default_factory=dict, init=False)
+    _tallies: dict[Scheme, CellSums] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -55,10 +56,8 @@ class Sample:
 
     @classmethod
     def of_summary(cls, trial: Trial, summary: ArmSummary, name: str | None = None) -> "Sample":
-        name, means = (
-            name or ("successes" if summary.binary else "outcome"),
-            np.where(summary.n > 0, summary.mean, np.nan),
-        )
+        name = name or ("successes" if summary.binary else "outcome")
+        means = np.where(summary.n > 0, summary.mean, np.nan)
         return cls(trial=trial, name=name, outcome=means, estimand=Mean(), covariates={}, summary=summary)
 
     def subset(self, rows: Ints) -> "Sample":
@@ -79,7 +78,7 @@ class Sample:
 
     def column(self, column: Column) -> Column:
         if isinstance(column, Labels):
-            return column._replace(codes=column.codes[self.observed])  # type: ignore[return-value]
+            return column._replace(codes=column.codes[self.observed])
         return column if column is None else column[self.observed]  # type: ignore[return-value]
 
     @cached_property
@@ -99,18 +98,18 @@ class Sample:
         return regressors_of({name: self.column(column) for name, column in self.covariates.items()})
 
     @cached_property
-    def history(self) -> Tally:
+    def history(self) -> CellSums:
         """Each arm's sums so far, shaped (periods, arms), weighted by the trial's `row_weights`."""
         design = self.trial.design
         if self.summary:
             centres, sums = self._of_summary(self.arm, len(design.arms))
-            return Tally(centres, HajekSums._make(each[None] for each in sums))
+            return CellSums(centres, HajekSums._make(each[None] for each in sums))
         periods = design.periods if self.subgroup is None else None
         periods = periods and Periods(self.column(periods.codes), periods.size)
         centres, sums = tally(self.values, self.arm, len(design.arms), self.column(self.trial.row_weights), periods)
-        return Tally(centres, HajekSums._make(np.cumsum(sums, axis=1) if periods else np.array(sums)[:, None]))
+        return CellSums(centres, HajekSums._make(np.cumsum(sums, axis=1) if periods else np.array(sums)[:, None]))
 
-    def _of_summary(self, cell: Ints, cells: int) -> Tally:
+    def _of_summary(self, cell: Ints, cells: int) -> CellSums:
         assert self.summary is not None
         n = self.column(self.summary.n).astype(float)
         squares = (n - 1) * self.column(self.summary.sd) ** 2
@@ -157,10 +156,10 @@ class Sample:
         early = sum_by(self.arm[:BLOCK], len(self.n), 1.0 * (self.values[:BLOCK] != 0))
         return early if early.min() >= FEW_EVENTS else sum_by(self.arm[self.values != 0], len(self.n))
 
-    def layout(self, scheme: Scheme) -> Layout:
+    def layout(self, scheme: Scheme) -> RowLayout:
         if scheme not in self._layouts:
             trial, design = self.trial, self.trial.design
-            self._layouts[scheme] = Layout(
+            self._layouts[scheme] = RowLayout(
                 arm=self.arm,
                 arms=len(design.arms),
                 stratum=self.column(scheme.strata.codes if scheme.strata else None),
@@ -174,22 +173,31 @@ class Sample:
         return self._layouts[scheme]
 
     @cached_property
-    def adjusted_layout(self) -> Layout:
-        return replace(self.layout(self.trial.scheme), regressors=self.regressors, shrinks=self.estimand.linear)
+    def adjusted_layout(self) -> RowLayout:
+        return replace(
+            self.layout(self.trial.scheme),
+            regressors=self.regressors,
+            matched=self.column(self.trial.matched),
+            shrinks=self.estimand.linear,
+        )
 
-    def tally(self, scheme: Scheme, values: Floats) -> Tally | None:
-        """The sums of the scheme's cells, where no pass over the rows is needed for them."""
+    def tally(self, scheme: Scheme, values: Floats) -> CellSums:
+        """The sums of the scheme's cells. Those of the outcome itself are taken once."""
         layout = self.layout(scheme)
         if self.summary:
             return self._of_summary(layout.cell, len(layout.grid.arm))
-        if values is self.values and scheme is self.trial.pooled and layout.cluster is None:
-            return Tally(self.history.centres, self.sums)
-        return None
+        if values is not self.values:
+            return layout.tally(values)
+        if scheme is self.trial.pooled and layout.cluster is None:
+            return CellSums(self.history.centres, self.sums)
+        if scheme not in self._tallies:
+            self._tallies[scheme] = layout.tally(values)
+        return self._tallies[scheme]
 
     def compare(self, scheme: Scheme, values: Floats, contrasts: Contrasts) -> Fit:
         """Without covariates."""
         return self.with_losses(
-            scheme, contrasts, engine.fit(self.layout(scheme), values, contrasts, self.tally(scheme, values))
+            scheme, contrasts, engine.fit(self.layout(scheme), values, contrasts, partial(self.tally, scheme))
         )
 
     @undefined_is_nan
@@ -200,7 +208,12 @@ class Sample:
             never = (design.least[contrasts.arms] == 0).any(axis=1)
             cause = "an arm has probability 0 on some rows; log the batches and use batched"
             effect = fit.effect._replace(estimate=np.where(never, np.nan, fit.effect.estimate))
-            return replace(fit, effect=effect, causes=[(never, cause), *fit.causes])
+            return replace(
+                fit,
+                effect=effect,
+                means=np.where(never[:, None], np.nan, fit.means),
+                causes=[(never, cause), *fit.causes],
+            )
         if scheme.strata is None or not scheme.pooling.blocked:
             return fit
         stratum, arm, units, _, _ = self.layout(scheme).grid

@@ -1,6 +1,6 @@
 """What a design asks of its analysis: within which strata arms are compared, with what weights, and how often."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -24,6 +24,8 @@ STEADY_LEVEL = 0.05  # shares are steady where a test at this level sees no chan
 DRAWS_PER_ARM = 16  # steady batches are merged until they have about so many
 STRAY_BATCH = 0.05  # of the mean size; that a smaller batch lacks an arm means nothing
 GROWTH = 1.25  # of a batch over the mean of the earlier ones
+LEAST_GROUPS = 20  # fewer matched groups leave too few degrees of freedom to be worth using
+MAX_MATCHED = 100_000  # draws; matching more again would take longer than the rest of the analysis
 PAIRLIKE = 2  # strata with fewer draws of an arm, on average, show their variance only as wholes
 
 
@@ -210,13 +212,43 @@ class Trial:
             return self.weights
         return (1.0 if self.weights is None else self.weights) / self.design.p_drawn
 
+    @property
+    def _pairlike(self) -> bool:
+        design, scheme = self.design, self.scheme
+        draws = len(design.cluster.names) if design.cluster else design.rows
+        return scheme.pooling.blocked and draws < PAIRLIKE * len(design.arms) * len(
+            scheme.strata.names if scheme.strata else ()
+        )
+
+    @cached_property
+    def matched(self) -> Ints | None:
+        """Each row's group of like units, as a balanced design forms them from the columns that it balances.
+
+        What a group's units share beyond a straight line cancels between the arms, and the error should not count it.
+        Any grouping gives a valid error, so it does no harm if the design's own groups were other ones.
+        """
+        design = self.design
+        if not design.balance or design.replay or design.adaptive or (design.cluster and not design.whole_clusters):
+            return None
+        counts = np.bincount(design.arm[design.draws], minlength=len(design.arms))
+        if not 2 * LEAST_GROUPS <= counts.sum() <= MAX_MATCHED or self._pairlike:
+            return None
+        from neyman_cli.designs.lottery import Lottery
+        from neyman_cli.designs.redrawing import planned_shares
+
+        lottery = Lottery.of(replace(design, shares=planned_shares(design, counts)))
+        assert lottery.matched
+        return lottery.matched.group[lottery.place] if lottery.matched.group.max() + 1 >= LEAST_GROUPS else None
+
     @cached_property
     def buckets(self) -> Buckets:
-        design, strata = self.design, self.scheme.strata
-        draws = len(design.cluster.names) if design.cluster else design.rows
-        pairlike = strata and self.scheme.pooling.blocked and draws < PAIRLIKE * len(design.arms) * len(strata.names)
-        whole = strata if strata and pairlike and design.straddler(strata.codes) is None else design.cluster
-        return Buckets.of(whole.codes, len(whole.names)) if whole else Buckets.of(None, design.rows)
+        """Of the smallest parts whose errors are independent."""
+        design, whole = self.design, self.matched
+        if self._pairlike and self.stratum is not None and design.straddler(self.stratum) is None:
+            whole = self.stratum
+        if whole is None and design.cluster:
+            whole = design.cluster.codes
+        return Buckets.of(whole, design.rows if whole is None else int(whole.max()) + 1)
 
     @property
     def watches_units(self) -> bool:
@@ -225,7 +257,7 @@ class Trial:
         return sequential and bool(units or self.design.batches > (batches or 0))
 
     @property
-    def looks_words(self) -> str:
+    def looks_words(self) -> Literal["once", "any time", "after each batch"]:
         return "any time" if self.watches_units else "after each batch" if self.looks.sequential else "once"
 
     @property

@@ -37,14 +37,14 @@ class HajekSums(NamedTuple):
         return Spread.of_powers(self.n, self.d, self.dd, self.ddd, self.dddd)
 
 
-class Tally(NamedTuple):
+class CellSums(NamedTuple):
     centres: Floats  # one of each cell's own values: no digits are lost at any origin, and a constant cell sums to 0
     sums: HajekSums
 
 
 def tally(
     values: Floats, cell: Ints, cells: int, weight: Floats | None = None, periods: Periods | None = None
-) -> Tally:
+) -> CellSums:
     """Sums a cache-sized block of rows at a time. With periods, the sums are shaped (periods, cells)."""
     centres = np.full(cells, np.nan)
     totals = np.zeros((5 if weight is None else 10, (periods.size if periods else 1) * cells))
@@ -66,19 +66,19 @@ def tally(
         for total, term in zip(totals, terms, strict=True):
             np.add.at(total, code, term)
     shaped = totals.reshape(len(totals), -1, cells) if periods else totals
-    return Tally(
+    return CellSums(
         centres,
         HajekSums.unweighted(*shaped) if weight is None else HajekSums._make([shaped[0], *shaped[5:], *shaped[1:5]]),
     )
 
 
-def tally_summaries(mean: Floats, spread: Spread, cell: Ints, cells: int) -> Tally:
+def tally_summaries(mean: Floats, spread: Spread, cell: Ints, cells: int) -> CellSums:
     """The same from rows that each sum up some units."""
     centres = np.full(cells, np.nan)
     centres[cell] = mean
     gap = mean - centres[cell]
     powers = (spread.n, spread.n * gap, *spread.about(gap)[2:])
-    return Tally(centres, HajekSums.unweighted(*(sum_by(cell, cells, power) for power in powers)))
+    return CellSums(centres, HajekSums.unweighted(*(sum_by(cell, cells, power) for power in powers)))
 
 
 class Scatter(NamedTuple):
@@ -89,20 +89,20 @@ class Scatter(NamedTuple):
     second: Floats  # what the variance would be if single outcomes had variance 1
 
 
-class Cells(NamedTuple):
+class CellMeans(NamedTuple):
     sides: Sides
     textbook: Scatter
     worth: Floats  # the number of independent units that the draws are worth
 
 
 @undefined_is_nan
-def unit_cells(sums: HajekSums, centres: Floats | float = 0.0) -> Cells:
+def unit_cells(sums: HajekSums, centres: Floats | float = 0.0) -> CellMeans:
     """Where weights differ, a few heavy units may lie near the mean by chance, so all units' spread sets a floor."""
     spread, mean, second = sums.spread, sums.wd / sums.w, sums.ww / sums.w**2
     scatter = (sums.wwdd - mean * (2.0 * sums.wwd - mean * sums.ww)) / sums.w**2 * (spread.squares > 0.0)
     variance, df = np.where(sums.n > 1, scatter / (1.0 - second), np.nan), 1.0 / second - 1.0
     sides = Sides(centres + mean, np.maximum(variance, spread.variance * second), df, second, second**2, spread)
-    return Cells(sides, Scatter(variance, df, second), sums.n)
+    return CellMeans(sides, Scatter(variance, df, second), sums.n)
 
 
 def hajek(sums: HajekSums, trial_units: float | None = None) -> Estimate:
@@ -112,7 +112,7 @@ def hajek(sums: HajekSums, trial_units: float | None = None) -> Estimate:
 
 
 @undefined_is_nan
-def cluster_cells(clusters: HajekSums, centres: Floats, cell: Ints, arm: Ints) -> Cells:
+def cluster_cells(clusters: HajekSums, centres: Floats, cell: Ints, arm: Ints) -> CellMeans:
     """`cell` gives each cluster's, and `arm` each cell's.
 
     A large cluster pulls its cell's mean towards itself, which hides its residual. The textbook correction, CR2,
@@ -137,7 +137,7 @@ def cluster_cells(clusters: HajekSums, centres: Floats, cell: Ints, arm: Ints) -
     squares = residual * residual
     spread = Spread(draws, np.maximum(draws - 1, 0), total(squares), total(squares * residual), total(squares**2))
     third = total((share * np.sqrt(modelled)) ** 3)
-    return Cells(Sides(mean, variance, df, second, third, spread), Scatter(cr2, df, plain), total(1 / modelled))
+    return CellMeans(Sides(mean, variance, df, second, third, spread), Scatter(cr2, df, plain), total(1 / modelled))
 
 
 def _correlation(
@@ -152,7 +152,7 @@ def _correlation(
     """For each cluster, the correlation between two units of a cluster in its arm, by the analysis of variance."""
 
     def by_arm(values: Floats) -> Floats:
-        return np.bincount(arm, values)
+        return sum_by(arm, int(arm.max(initial=0)) + 1, values)
 
     n = clusters.n
     within = by_arm(clusters.spread.squares) / np.maximum(by_arm(n - 1), 1)

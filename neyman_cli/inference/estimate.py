@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
 
 MIN_DF = 0.5  # below this, one unit carries nearly all of an arm's weight
+ROUNDING = 1e-10  # a standard error this far below the usual one is rounding error
 LEAN = 0.375  # skew moves the 97.5% point t of a t statistic by about this, times the skew and t squared
 MAX_STRETCH = 1 + 2**0.5  # of an interval's longer side over its shorter
 
@@ -120,10 +121,11 @@ def joined(fits: Sequence[Fit]) -> Fit:
         return Estimate._make(np.hstack(each) for each in zip(*found, strict=True))
 
     first = fits[0]
-    arrays = [each.name for each in fields(first) if isinstance(getattr(first, each.name), np.ndarray)]
+    names = [each.name for each in fields(first) if isinstance(getattr(first, each.name), np.ndarray)]
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(fit, name) for fit in fits]) for name in names}
     place = np.arange(len(fits))
     return Fit(
-        **{name: np.concatenate([getattr(fit, name) for fit in fits]) for name in arrays},
+        **arrays,
         effect=estimates([fit.effect for fit in fits]),
         textbook=first.textbook and estimates([fit.textbook or fit.effect for fit in fits]),
         pivot=first.pivot and _Pivots([fit.pivot or fit.effect for fit in fits]),

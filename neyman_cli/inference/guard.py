@@ -84,7 +84,7 @@ class Sides(NamedTuple):
 
     def take(self, chosen: Ints) -> "Sides":
         spread = Spread._make(each[chosen] for each in self.spread)
-        return Sides._make([*(each[chosen] for each in self[:-1]), spread])  # type: ignore[index]
+        return Sides._make([*(each[chosen] for each in self[:-1]), spread])
 
 
 @undefined_is_nan

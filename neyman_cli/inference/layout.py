@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.inference.cells import Cells, HajekSums, Tally, cluster_cells, tally, unit_cells
-from neyman_cli.inference.regression import Rows, cell_means
+from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.inference.cells import CellMeans, CellSums, HajekSums, cluster_cells, tally, unit_cells
+from neyman_cli.inference.regression import WeightedRows, cell_means
 from neyman_cli.inference.regressors import Regressors
 from neyman_cli.inference.strata import Grid, Pooling, Weighing
 from neyman_cli.model.groups import cross, one_for_each, rows_by, sum_by
@@ -30,11 +30,11 @@ class Buckets(NamedTuple):
         codes = np.random.default_rng(0).integers(0, 2 * MAX_BUCKETS, draws, np.uint16)
         return cls(codes if draw is None else codes[draw], MAX_BUCKETS)
 
-    def take(self, rows: Ints | slice) -> "Buckets":
+    def take(self, rows: Ints | Mask | slice) -> "Buckets":
         return Buckets(self.codes[rows], self.size)
 
     def total(self, rows: Ints | slice, values: Floats) -> Floats:
-        totals = np.bincount(self.codes[rows], values, 2 * self.size)
+        totals = sum_by(self.codes[rows], 2 * self.size, values)
         return totals[: self.size] - totals[self.size :]
 
 
@@ -47,7 +47,7 @@ class Pieces(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Layout:
+class RowLayout:
     """Many runs of a simulation stand one after another, each with arms and clusters of its own."""
 
     arm: Ints
@@ -56,8 +56,9 @@ class Layout:
     pooling: Pooling = Pooling()  # noqa: RUF009
     cluster: Ints | None = None
     weight: Floats | None = None
-    units: Floats | None = None  # that each row of a summary stands for
+    units: Ints | None = None  # that each row of a summary stands for
     regressors: Regressors | None = None
+    matched: Ints | None = None  # groups of like draws, which a balanced design spread over the arms
     own_slopes: bool = True  # whether an arm that is large enough gets them
     shrinks: bool = False  # many shared slopes; the estimate is then not linear in the outcomes
     for_trial: bool = False  # whether intervals are for the effect on these units, not on their population
@@ -92,15 +93,18 @@ class Layout:
         return Pieces(codes, keys % len(self._crossing[1]), True)
 
     @property
-    def crossed(self) -> bool:
-        return self.pieces is not None and self.pieces.crossed
+    def ties(self) -> Ints | None:
+        """Groups that span cells, and so tie the cells' errors together."""
+        if self.matched is not None:
+            return self.matched
+        return self.cluster if self.pieces and self.pieces.crossed else None
 
-    def tally(self, values: Floats, rows: Ints | slice = slice(None)) -> Tally:
+    def tally(self, values: Floats, rows: Ints | slice = slice(None)) -> CellSums:
         """The sums of each piece, or else of each cell, for values on these rows."""
         codes, count = (self.pieces.codes, len(self.pieces.cell)) if self.pieces else (self.cell, len(self.grid.arm))
         return tally(values, codes[rows], count, None if self.weight is None else self.weight[rows])
 
-    def cells(self, found: Tally, origin: float) -> Cells:
+    def cells(self, found: CellSums, origin: float) -> CellMeans:
         if not self.pieces:
             return unit_cells(found.sums, found.centres - origin)
         filled = np.flatnonzero(found.sums.n)
@@ -118,15 +122,17 @@ class Layout:
     def _rows_of_arms(self) -> list[Ints]:
         return rows_by(self.arm, self.arms)
 
-    def rows_of(self, arms: Ints, pull: Floats) -> Rows:
+    def rows_of(self, arms: Ints, pull: Floats) -> WeightedRows:
         """The rows of one arm in each run, with weight 0 where their cell has no pull."""
         each = [self._rows_of_arms[arm] for arm in arms]
+        if len(each) == 1 and self.stratum is None and self.weight is None:
+            return WeightedRows(each[0][None], np.broadcast_to(1.0 * (pull[arms] != 0), (1, len(each[0]))))
         counts = np.array([len(rows) for rows in each])
         real = np.arange(counts.max()) < counts[:, None]
         row = np.zeros(real.shape, np.intp)
         row[real] = np.concatenate(each)
         real &= (pull != 0)[self.cell[row]]
-        return Rows(row, 1.0 * real if self.weight is None else self.weight[row] * real)
+        return WeightedRows(row, 1.0 * real if self.weight is None else self.weight[row] * real)
 
     @cached_property
     def covariate_means(self) -> Floats:

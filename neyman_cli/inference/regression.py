@@ -13,17 +13,18 @@ from neyman_cli.inference.regressors import BLOCK_VALUES, COLLINEAR, Regressors
 from neyman_cli.model.groups import blocks, sum_by
 
 FULL_LEVERAGE = 1e-9  # 1 - leverage is rounding error below this
+FEW_CELLS = 8
 OUT_OF_REACH = 1e-6  # a point lies further than rounding from all that the regressors span
 
 
-class Rows(NamedTuple):
+class WeightedRows(NamedTuple):
     """Shaped (runs, rows). A weight of 0 pads a run that has fewer."""
 
     row: Ints
     weight: Floats
 
 
-class Line(NamedTuple):
+class Regression(NamedTuple):
     """`basis` makes the regressors orthonormal; it is 0 in the directions in which they are collinear."""
 
     basis: Floats  # (..., terms, terms)
@@ -31,7 +32,7 @@ class Line(NamedTuple):
     gram: Floats
 
     @classmethod
-    def through(cls, products: Floats, size: Floats | float) -> "Line":
+    def through(cls, products: Floats, size: Floats | float) -> "Regression":
         """From the sums of products of the outcome and the regressors, over rows of total weight `size`."""
         gram = products[..., 1:, 1:]
         variances, directions = np.linalg.eigh(gram)
@@ -59,20 +60,27 @@ class Line(NamedTuple):
     def apply(self, columns: Floats) -> tuple[Floats, Floats]:
         """The orthonormal regressors and the residuals."""
         normal = self.basis.mT @ columns[:, 1:]
-        return normal, columns[:, 0] - (self.coefficients[..., None, :] @ normal)[:, 0]
+        return normal, columns[:, 0] - np.einsum("...p,...pn->...n", self.coefficients, normal)
+
+
+def block_size(terms: int, runs: int) -> int:
+    """How many rows of each run fit the cache."""
+    return max(BLOCK_VALUES // max(terms, 8) // runs, 16)
 
 
 def cell_means(regressors: Regressors, cell: Ints, weight: Floats | None, sizes: Floats, runs: int = 1) -> Floats:
     """Shaped (terms, cells); 0 for an empty cell."""
     totals, cells = np.zeros((regressors.terms, len(sizes))), cell.reshape(runs, -1)
-    for part in blocks(cells.shape[1], max(BLOCK_VALUES // regressors.terms // runs, 1)):
+    for part in blocks(cells.shape[1], block_size(regressors.terms, runs)):
         codes = cells[:, part].astype(np.intp).ravel()
-        for total, line in zip(totals[1:], regressors.at(part, part.stop - part.start)[1:], strict=True):
-            np.add.at(
-                total,
-                codes,
-                np.tile(line, runs) if weight is None else (line * weight.reshape(runs, -1)[:, part]).ravel(),
-            )
+        lines = np.tile(regressors.at(part, part.stop - part.start)[1:], runs)
+        if weight is not None:
+            lines *= weight.reshape(runs, -1)[:, part].ravel()
+        if len(sizes) <= FEW_CELLS:  # a product with their indicators is several times quicker
+            totals[1:] += lines @ (1.0 * (codes == np.arange(len(sizes))[:, None])).T
+            continue
+        for total, line in zip(totals[1:], lines, strict=True):
+            np.add.at(total, codes, line)
     return totals / np.where(sizes > 0, sizes, 1.0)
 
 
@@ -93,11 +101,11 @@ class Within(NamedTuple):
         columns -= self.centres.take(self.cell[flat], axis=1)
         return columns.reshape(len(columns), *row.shape).swapaxes(0, 1)
 
-    def in_blocks(self, rows: Rows, multiple: int = 1) -> Iterator[tuple[slice, Floats]]:
-        size = max(BLOCK_VALUES // max(self.regressors.terms, 8) // self.runs // multiple, 1) * multiple
+    def in_blocks(self, rows: WeightedRows, multiple: int = 1) -> Iterator[tuple[slice, Floats]]:
+        size = max(block_size(self.regressors.terms, self.runs) // multiple, 1) * multiple
         return ((part, self.at(rows.row[:, part])) for part in blocks(rows.row.shape[1], size))
 
-    def products(self, rows: Rows) -> Floats:
+    def products(self, rows: WeightedRows) -> Floats:
         total = np.zeros((self.runs, *(self.regressors.terms,) * 2))
         for part, columns in self.in_blocks(rows):
             total += (columns * rows.weight[:, None, part]) @ columns.mT
@@ -117,7 +125,7 @@ def predictions(values: Floats, regressors: Regressors, rows: Ints, weight: Floa
     used = np.zeros(len(values))
     used[rows] = 1.0 if weight is None else weight[rows]
     within = within_cells(np.where(used > 0, values, values[rows[0]]), regressors, np.zeros(len(values), np.int8), used)
-    line = Line.through(within.products(Rows(rows[None], used[None, rows]))[0], used.sum())
+    line = Regression.through(within.products(WeightedRows(rows[None], used[None, rows]))[0], used.sum())
     rise = np.concatenate([line.slopes @ matrix[1:] for _, matrix in regressors.in_blocks(np.arange(len(values)))])
     return within.values[0] + (within.centres[0, 0] - line.slopes @ within.centres[1:, 0] + rise), int(line.rank) + 1
 
@@ -136,7 +144,7 @@ class Sandwich(NamedTuple):
 
 
 def sandwich(
-    within: Within, line: Line, rows: Rows, pull: Floats, towards: Floats, piece: Ints, cluster: Ints
+    within: Within, line: Regression, rows: WeightedRows, pull: Floats, towards: Floats, piece: Ints, cluster: Ints
 ) -> Sandwich:
     """CR2, for estimates that weigh each cell's rows by `pull` and the line's coefficients by `towards`.
 
@@ -175,13 +183,13 @@ def _thin_svd(stacked: Floats) -> tuple[Floats, Floats, Floats]:
     return np.ones((len(stacked), 1, 1)), singular, stacked / singular[..., None]
 
 
-def _by_size(rows: Rows, piece: Ints) -> Iterator[tuple[int, Rows]]:
+def _by_size(rows: WeightedRows, piece: Ints) -> Iterator[tuple[int, WeightedRows]]:
     """The rows of all pieces of one size, piece by piece, so that they can be stacked."""
-    row, weight = (each[rows.weight > 0] for each in rows)
+    row, weight = rows.row[rows.weight > 0], rows.weight[rows.weight > 0]
     codes = piece[row]
     order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
     starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
     sizes = np.diff(starts, append=len(row))
     for size in np.unique(sizes):
         chosen = order[(starts[sizes == size, None] + np.arange(size)).reshape(1, -1)]
-        yield int(size), Rows(row[chosen], weight[chosen])
+        yield int(size), WeightedRows(row[chosen], weight[chosen])

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.inference.cells import Cells, freedom_of, scatter_of
+from neyman_cli.inference.cells import CellMeans, freedom_of, scatter_of
 from neyman_cli.inference.estimate import Contrasts, Estimate, satterthwaite, undefined_is_nan
 from neyman_cli.inference.guard import BORROWED_FREEDOM, Sides, Spread, over_sides
 from neyman_cli.model.groups import cross, sum_by
@@ -62,7 +62,7 @@ def weigh(grid: Grid, contrasts: Contrasts, pooling: Pooling, last_batch: Ints |
         known = pooling.batch[grid.stratum[cell[:, 0]]] <= last_batch[contrast]
         contrast, cell = contrast[known], cell[known]
     count, draws, size = len(contrasts.arms), grid.draws[cell], over_sides(grid.weight[cell])[:, 0]
-    thin = (draws < 2).any(axis=1) if pooling.blocked else np.zeros(len(cell), bool)
+    thin = (draws.min(axis=1) < 2) & pooling.blocked
     if pooling.batch is None:
         return Weighing(contrasts, contrast, cell, size / sum_by(contrast, count, size)[contrast], thin)
     batch_of_cell, batches = pooling.batch[grid.stratum], int(pooling.batch.max()) + 1
@@ -139,10 +139,8 @@ def _with_thin_strata(weighing: Weighing, terms: Sides, sides: Sides) -> Sides:
     spread = Spread._make(np.where(weighing.total(weighing.share * thin)[:, None] > 0.5, overall, sides.spread))
     part = weights**2 * sides.second * np.where(spread.pooled > 0, spread.variance + spread.pooled, 1.0)
     part /= over_sides(part)
-    added, added_df = (
-        part * between[:, None] / weights**2,
-        part * freedom_of(weighing.share, contrast, len(weights), thin)[:, None],
-    )
+    added = part * between[:, None] / weights**2
+    added_df = part * freedom_of(weighing.share, contrast, len(weights), thin)[:, None]
     df = satterthwaite(np.stack([sides.variance, added], -1), np.stack([sides.df, added_df], -1))
     return sides._replace(variance=sides.variance + added, df=np.where(np.isnan(df), sides.df, df), spread=spread)
 
@@ -155,7 +153,7 @@ def _strays(weighing: Weighing, means: Floats) -> Floats:
 
 @undefined_is_nan
 def textbook(
-    weighing: Weighing, grid: Grid, cells: Cells, estimate: Floats, blocked: bool, clustered: bool
+    weighing: Weighing, grid: Grid, cells: CellMeans, estimate: Floats, blocked: bool, clustered: bool
 ) -> Estimate:
     """As the R package estimatr defines the difference in means: Welch, CR2, within blocks, or between pairs."""
     total, share, thin, contrast = weighing.total, weighing.share, weighing.thin, weighing.contrast
@@ -166,11 +164,8 @@ def textbook(
         return Estimate(
             estimate, np.sqrt(within), total(satterthwaite(squared * (second if clustered else variance), df))
         )
-    blocks, singles, stray = (
-        total(np.ones(len(share))),
-        total(1.0 * thin),
-        _strays(weighing, cells.sides.mean[weighing.cell]),
-    )
+    blocks, singles = total(np.ones(len(share))), total(1.0 * thin)
+    stray = _strays(weighing, cells.sides.mean[weighing.cell])
     strays = (share * stray) ** 2 / (1 - share)
     if clustered:  # matched pairs of clusters have the variance of Imai, King and Nall (2009)
         pairs, mean = blocks[contrast], estimate[contrast]

@@ -1,187 +1,184 @@
-"""How often the intervals of `analyze` hold the truth: `python interval_coverage.py [--runs N] [--seed S]`.
+"""How often the intervals of `analyze` hold the truth, and how wide they are beside the textbook ones.
 
-Logs come from the product's own designs and policies, and each one goes through the product's own analysis.
+    python interval_coverage.py [--part simple|trials|adaptive] [--only TEXT] [--runs N] [--seed S]
+
+A run without an interval counts as a miss. A peer is valid in a cell where it covers 93.5%.
 """
 
 import argparse
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from adaptive_logs import BATCHES, DESIGNS, OUTCOMES, POLICIES, first_rows, logs
+from populations import POPULATIONS
+from scipy import stats
+from untidy_trials import TRIALS, Drawn
 
-from neyman_cli.analysis.experiment import analyze_table, primary_estimates
-from neyman_cli.core.compiling import compile_kernel
-from neyman_cli.designs import arithmetic
-from neyman_cli.designs.problem import Problem as DesignProblem
-from neyman_cli.designs.registry import configure_design, parse_design
-from neyman_cli.model.data import Labels, Log
-from neyman_cli.options.analyze import AnalysisOptions as Settings
-from neyman_cli.policies import beliefs
-from neyman_cli.policies.beliefs import Cells, History
-from neyman_cli.policies.problem import Problem
-from neyman_cli.policies.registry import configure_policy
+from neyman_cli.analysis.experiment import primary_estimates
+from neyman_cli.estimators.choice import choose
+from neyman_cli.estimators.effects import estimate
+from neyman_cli.estimators.registry import ESTIMATORS
+from neyman_cli.estimators.running import running
+from neyman_cli.estimators.runs import over_runs
+from neyman_cli.estimators.sample import FEW_EVENTS, Sample
+from neyman_cli.estimators.trial import Looks, Trial
+from neyman_cli.inference.estimate import Contrasts
+from neyman_cli.model.inferring import infer
+from neyman_cli.model.randomization import Randomization
+from neyman_cli.options.analyze import AnalysisOptions
 
-DESIGNS = {"50/50": "bernoulli", "10/90": "bernoulli:p=0.1", "guarded": "guarded", "clip-ogd": "clip-ogd"}
-POLICIES = ("thompson", "rho-plus", "elimination")
-ARMS, BATCHES, CHUNK = 4, 5, 500
-
-
-class Outcome(NamedTuple):
-    """`step` runs from 0 for the control to 1 for the last arm, and `time` from 0 to 1."""
-
-    draw: object  # (rng, step, time) -> outcomes
-    effect: float  # of the last arm
-    units: int = 1000
+VALID = 0.935
+SIZES, SPLITS = (60, 300, 1000, 3000), ("10/90", "50/50", "90/10", "Neyman")
 
 
-def normal(effect, spread=0.0, base=0.0, drift=0.0, units=1000):
-    def draw(rng, step, time):
-        return base + drift * time + effect * step + (1 + spread * step) * rng.normal(size=step.shape)
-
-    return Outcome(draw, effect, units)
-
-
-def rates(rng, step, time):
-    return 1.0 * (rng.random(step.shape) < 0.01 + 0.005 * step)
-
-
-def revenue(rng, step, time):
-    return (rng.random(step.shape) < 0.1 + 0.02 * step) * rng.lognormal(3, 1, step.shape)
-
-
-OUTCOMES = {
-    "no effect": normal(0.0),
-    "an effect": normal(0.3, spread=1.0),
-    "drift": normal(0.2, drift=3.0),
-    "1% rates": Outcome(rates, 0.005),
-    "revenue": Outcome(revenue, 0.02 * np.exp(3.5)),
-    "50 units": normal(0.5, units=50),
-    "mean 100": normal(0.2, base=100.0),
-}
-
-
-@cache
-def _runner(rule):
-    probability, update = rule.probability, rule.update
-
-    def run_design(first, settings, y0, y1, draws):
-        chances = np.empty_like(draws)
-        for run in range(len(draws)):
-            state = first
-            for t in range(draws.shape[1]):
-                chances[run, t] = p = probability(state, settings, t + 1)
-                treated = draws[run, t] < p
-                state = update(state, settings, t + 1, treated, y1[run, t] if treated else y0[run, t], p)
-        return chances
-
-    return compile_kernel(run_design, [arithmetic, rule])
-
-
-def two_arm_logs(text, outcome, runs, rng):
-    design = configure_design(parse_design(text), DesignProblem(outcome.units))
-    shape, time = (runs, outcome.units), np.linspace(0, 1, outcome.units)
-    y0, y1 = (outcome.draw(rng, np.full(shape, step), time) for step in (0.0, 1.0))
-    draws = rng.random(shape)
-    chances = _runner(design.rule)(design.rule.init(), design.settings, y0, y1, draws)
-    for p, treated, seen in zip(chances, draws < chances, np.where(draws < chances, y1, y0), strict=True):
-        every = np.array([1 - p, p]).T
-        drawn = np.where(treated, p, 1 - p)
-        yield Log(arms=("0", "1"), arm=1 * treated, outcomes={"y": seen}, p_drawn=drawn, probabilities=every)
-
-
-def batch_logs(text, outcome, runs, rng):
-    size = outcome.units // BATCHES
-    sizes, time = (size,) * BATCHES, np.linspace(0, 1, outcome.units).reshape(BATCHES, size)
-    policy, history, ties = (
-        configure_policy(text, Problem(ARMS, sizes)),
-        History(runs, ARMS, BATCHES),
-        rng.random((runs, ARMS)),
-    )
-    shares, arms, seen = [], [], []
-    for batch in range(BATCHES):
-        shares.append(policy.split(history, beliefs.update(None, history), sizes[batch:], ties))
-        edges = shares[-1].cumsum(axis=1)
-        arms.append((rng.random((runs, size, 1)) * edges[:, None, -1:] >= edges[:, None, :]).sum(axis=2))
-        seen.append(outcome.draw(rng, arms[-1] / (ARMS - 1), time[batch]))
-        history.add(
-            Cells.of_units((np.arange(runs)[:, None] * ARMS + arms[-1]).ravel(), seen[-1].ravel(), (runs, ARMS))
-        )
-    batch = Labels(np.repeat(np.arange(BATCHES), size), tuple(map(str, range(BATCHES))))
-    for split, arm, y in zip(np.stack(shares, axis=1), np.hstack(arms), np.hstack(seen), strict=True):
-        every = np.asfortranarray(split[batch.codes])
-        names, drawn = tuple(map(str, range(ARMS))), split[batch.codes, arm]
-        yield Log(arms=names, arm=arm, outcomes={"y": y}, p_drawn=drawn, probabilities=every, batch=batch)
-
-
-def first_rows(log, rows):
-    batch = log.batch and Labels(log.batch.codes[:rows], log.batch.names[: log.batch.codes[rows - 1] + 1])
-    columns = {name: getattr(log, name)[:rows] for name in ("arm", "p_drawn", "probabilities")}
-    return Log(arms=log.arms, outcomes={"y": log.outcomes["y"][:rows]}, batch=batch, **columns)
-
-
-def ends(rows, low="ci_low", high="ci_high"):
-    return np.array([[row[low] for row in rows], [row[high] for row in rows]], float)
-
-
-def intervals(log, looks):
-    """The default intervals, the adjusted ones, and the sequential ones, shaped (2, looks, contrasts)."""
-    units = len(log.arm)
-    if log.batch is None:  # the running band is the sequential interval after every 1% of the units
-        result = analyze_table(log, Settings())
-        rows = [row for row in result["estimates"] if row["primary"]]
-        watched = ends(result["running"]).transpose(0, 2, 1) if result["running"] else np.full((2, 1, 1), np.nan)
-    else:
-        rows = primary_estimates(log, Settings())
-        plan = Settings(sequential=True, planned_batches=BATCHES, planned_units=units if looks else None)
-        stops = np.arange(1, (looks or BATCHES) + 1) * units // (looks or BATCHES)
-        watched = np.stack([ends(primary_estimates(first_rows(log, stop), plan)) for stop in stops[stops > 0]], axis=1)
-    return ends(rows), ends(rows, "adjusted_low", "adjusted_high"), watched
-
-
-class Cell(NamedTuple):
-    coverage: float  # of the contrast that fares worst, among the runs that give it an interval
+class Score(NamedTuple):
+    coverage: float
     width: float  # the median
-    withheld: float  # the share of contrasts without an interval
-    winner: float  # the coverage of the leading arm's adjusted interval
-    ever_missed: float  # by the sequential interval of the contrast that fares worst
+
+    @classmethod
+    def of(cls, low, high, truth=0.0):
+        widths = np.subtract(high, low)
+        return cls(np.mean((low <= truth) & (truth <= high), axis=0).min(), np.median(widths[~np.isnan(widths)]))
 
 
-def study(design, outcome, runs, seed=0, looks=0):
-    rng = np.random.default_rng([seed, *f"{design} {outcome}".encode()])
-    make, outcome = two_arm_logs if design in DESIGNS else batch_logs, OUTCOMES[outcome]
-    sizes = np.diff([*range(0, runs, CHUNK), runs])
-    found = [intervals(log, looks) for size in sizes for log in make(DESIGNS.get(design, design), outcome, size, rng)]
-    (low, high), (wide_low, wide_high) = (np.stack([each[part] for each in found], axis=1) for part in (0, 1))
-    truth = outcome.effect * np.arange(1, low.shape[1] + 1) / low.shape[1]
-    given = ~np.isnan(low)
-    leader = np.arange(runs), np.where(given, low + high, -np.inf).argmax(axis=1)
-    return Cell(
-        (((low <= truth) & (truth <= high)).sum(axis=0) / given.sum(axis=0)).min(),
-        np.median((high - low)[given]),
-        1 - given.mean(),
-        ((wide_low <= truth) & (truth <= wide_high))[leader].sum() / given[leader].sum(),
-        np.mean([((each[2][0] > truth) | (each[2][1] < truth)).any(axis=0) for each in found], axis=0).max(),
+def seeded(seed, *names):
+    return np.random.default_rng([seed, *" ".join(map(str, names)).encode()])
+
+
+def sample_of(drawn, **options):
+    trial = Trial(infer(drawn.log), drawn.weights, drawn.target, **options)
+    return Sample.of(trial, "y", drawn.log.outcome, drawn.estimand, drawn.log.covariates)
+
+
+def simple_sizes(population, units, split):
+    control, treated = POPULATIONS[population]
+    share = treated.sd / (control.sd + treated.sd) if split == "Neyman" else int(split[3:]) / 100
+    return units - round(units * share), round(units * share)
+
+
+def simple_cell(population, units, split, runs, seed=0):
+    """Our score and Welch's, on two arms of fixed sizes."""
+    rng, sizes = seeded(seed, population, units, split), simple_sizes(population, units, split)
+    arms = [each.draw(rng, (runs, size)) - each.mean for each, size in zip(POPULATIONS[population], sizes, strict=True)]
+    arm = np.tile(np.repeat(np.int32([0, 1]), sizes), (runs, 1))
+    _, low, high = over_runs(Randomization(arms=("0", "1"), rows=units), arm, np.hstack(arms))
+    parts = np.array([each.var(axis=1, ddof=1) / each.shape[1] for each in arms]) + 1e-100
+    df = parts.sum(axis=0) ** 2 / (parts**2 / (np.array(sizes)[:, None] - 1)).sum(axis=0)
+    found, radius = arms[1].mean(axis=1) - arms[0].mean(axis=1), stats.t.ppf(0.975, df) * np.sqrt(parts.sum(axis=0))
+    return Score.of(low, high), Score.of(found - radius, found + radius)
+
+
+def simple(runs, seed, only):
+    print("| Outcome | Cells | Covers, worst | Welch, worst | Width over Welch's | Too few events: covers, worst |")
+    print("|---|---:|---:|---:|---:|---:|")
+    every, at_neyman = [], []
+    for name, (control, treated) in POPULATIONS.items():
+        if only not in name:
+            continue
+        enough, few, ratios = [], [], []
+        for units in SIZES:
+            for split in SPLITS[: 3 + (treated.sd > 1.25 * control.sd)]:
+                sizes, (ours, welch) = simple_sizes(name, units, split), simple_cell(name, units, split, runs, seed)
+                events = min(sizes[0] * control.events, sizes[1] * treated.events)
+                (enough if events >= FEW_EVENTS else few).append((ours.coverage, welch.coverage))
+                ratios += [ours.width / welch.width] * int(welch.coverage >= VALID and min(sizes) >= 100)
+                at_neyman += [ours.width / welch.width] * (split == "Neyman" and units >= 1000)
+        every += ratios
+        (ours, welch), rare = np.min(enough, axis=0), f"{min(few)[0]:.1%}" if few else "-"
+        print(f"| {name} | {len(enough)} | {ours:.1%} | {welch:.1%} | {np.mean(ratios):.2f} | {rare} |", flush=True)
+    print(
+        f"\nWidth over Welch's, where that is valid with 100 units an arm: {np.mean(every):.3f} in {len(every)} cells."
     )
+    if at_neyman:
+        print(f"At the Neyman split, from 1,000 units on: {np.mean(at_neyman):.3f}, at worst {max(at_neyman):.2f}.")
+
+
+def trial_cell(name, runs, seed=0, peer_runs=0):
+    """Our score, and those of the textbook intervals: the primary estimator's own, and that of one regression."""
+    rng, ours, peers = seeded(seed, name), [], {}
+    for run in range(runs):
+        drawn = TRIALS[name](rng)
+        sample = sample_of(drawn)
+        primary = choose(sample, drawn.estimator).primary
+        effects = estimate(sample, primary)
+        ours.append(np.array(effects.interval(0.05))[:2, 0] - drawn.truth)
+        if run >= peer_runs:
+            continue
+        sample = sample_of(drawn._replace(target="population")) if drawn.target == "trial" else sample
+        others = {"ols"} if drawn.estimand.linear else {primary.name if primary.adjusts else "dim"}
+        for other in others | ({primary.name} & {"dim", "lin"}):
+            found = effects if other == primary.name else estimate(sample, ESTIMATORS[other])
+            peers.setdefault(other, []).append([found.estimate[0] - drawn.truth, found.std_error[0], found.df[0]])
+    scores = {}
+    for other, rows in peers.items():
+        miss, error, df = np.transpose(rows)
+        radius = stats.t.ppf(0.975, df) * error
+        scores[other] = Score.of(miss - radius, miss + radius)
+    return Score.of(*np.transpose(ours)), scores
+
+
+def trials(runs, seed, only):
+    print("| Trial | Covers | Width | Peer | Peer covers | Width over the peer's |\n|---|---:|---:|---|---:|---:|")
+    for name in (name for name in TRIALS if only in name):
+        ours, peers = trial_cell(name, runs, seed, runs // 2)
+        valid = [each for each in peers if peers[each].coverage >= VALID]
+        best = min(valid, key=lambda each: peers[each].width) if valid else max(peers, key=peers.get)
+        ratio = f"{ours.width / peers[best].width:.2f}" if valid else "not valid"
+        figures = f"{ours.coverage:.1%} | {ours.width:.3g} | `{best}` | {peers[best].coverage:.1%} | {ratio}"
+        print(f"| {name} | {figures} |", flush=True)
+
+
+def watched(log):
+    """The sequential intervals after every 1% of the units, or after every batch, shaped (2, looks, contrasts)."""
+    if log.batch is None:
+        band = running(sample_of(Drawn(log, 0.0)), Contrasts.against_control(2))
+        return np.array([band.low, band.high])
+    stops, looks = np.arange(1, BATCHES + 1) * len(log.arm) // BATCHES, Looks(True, None, BATCHES)
+    samples = (sample_of(Drawn(first_rows(log, stop), 0.0), looks=looks) for stop in stops)
+    return np.stack([estimate(each, choose(each).primary).interval(0.05)[:2] for each in samples], axis=1)
+
+
+def adaptive_cell(design, outcome, runs, seed=0, watched_runs=0):
+    """The worst contrast's score, the coverage of the leader's adjusted interval, and how often any look misses."""
+    ends, missed = [], []
+    for run, log in enumerate(logs(design, outcome, runs, seeded(seed, design, outcome))):
+        truth = OUTCOMES[outcome].effect * np.arange(1, len(log.arms)) / (len(log.arms) - 1)
+        rows = primary_estimates(log, AnalysisOptions())
+        ends.append(np.array([[row.ci_low, row.ci_high, row.adjusted_low, row.adjusted_high] for row in rows], float))
+        if run < watched_runs:
+            low, high = watched(log)
+            missed.append(((low > truth) | (high < truth)).any(axis=0))
+    low, high, wide_low, wide_high = np.transpose(ends, (2, 0, 1))
+    leader = np.arange(runs), np.nan_to_num(low + high, nan=-np.inf).argmax(axis=1)
+    confirmed = ((wide_low <= truth) & (truth <= wide_high))[leader].mean()
+    return Score.of(low, high, truth), confirmed, np.mean(missed, axis=0).max() if missed else np.nan
+
+
+def adaptive(runs, seed, only):
+    print(
+        "| Design | Outcome | Covers | Width | Leader covers | Sequential ever misses |\n|---|---|---:|---:|---:|---:|"
+    )
+    for design in (*DESIGNS, *POLICIES):
+        for outcome in (each for each in OUTCOMES if only in f"{design} {each}"):
+            ours, leader, missed = adaptive_cell(design, outcome, runs, seed, runs // 2)
+            shown = f"{leader:.1%}" if design in POLICIES else "-"
+            print(
+                f"| {design} | {outcome} | {ours.coverage:.1%} | {ours.width:.3g} | {shown} | {missed:.1%} |",
+                flush=True,
+            )
 
 
 def main():
+    parts = {"simple": simple, "trials": trials, "adaptive": adaptive}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=4000)
+    parser.add_argument("--part", action="append", choices=list(parts))
+    parser.add_argument("--only", default="", help="only the cells whose name holds this text")
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--design", action="append", choices=[*DESIGNS, *POLICIES])
-    parser.add_argument("--outcome", action="append", choices=list(OUTCOMES))
-    parser.add_argument("--looks", type=int, default=0, help="for policies: so many looks, also inside batches")
     options = parser.parse_args()
-    print("| Design | Outcome | Covers | Width | No interval | Leader covers | Sequential ever misses |")
-    print("|---|---|---:|---:|---:|---:|---:|")
-    for design in options.design or [*DESIGNS, *POLICIES]:
-        for outcome in options.outcome or OUTCOMES:
-            cell = study(design, outcome, options.runs, options.seed, options.looks)
-            leader = f"{cell.winner:.1%}" if design in POLICIES else "-"
-            figures = (
-                f"{cell.coverage:.1%} | {cell.width:.3g} | {cell.withheld:.1%} | {leader} | {cell.ever_missed:.1%}"
-            )
-            print(f"| {design} | {outcome} | {figures} |", flush=True)
+    for part in options.part or parts:
+        parts[part](options.runs, options.seed, options.only)
+        print()
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 """Synthetic trials with a known truth, for the coverage study: unequal sizes, skew, drift, blanks and no effect."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from neyman_cli.designs.lottery import Lottery
 from neyman_cli.estimands.complier import Complier
 from neyman_cli.estimands.mean import Mean
 from neyman_cli.estimands.quantile import Quantile
 from neyman_cli.estimands.ratio import Ratio
 from neyman_cli.model.data import Labels, Log
+from neyman_cli.model.randomization import Randomization
 
 FADING = (3000, 1200, 500, 250, 120, 60, 40, 30, 30, 20, 20, 20)
 GROWING = (40, 100, 400, 3000)
@@ -123,6 +126,24 @@ def covariates(control, treated, slopes, use=1.0, blanks=0, skewed=False, unlike
     return make
 
 
+def balanced(units, columns, curved=0.0, shares=(0.5, 0.5), lost=0.0):
+    def make(rng):
+        x = rng.normal(size=(columns, units))
+        balance = {f"x{index}": column for index, column in enumerate(x)}
+        design = Randomization(arms=("0", "1"), rows=units, shares=np.array(shares), balance=balance)
+        arm = Lottery.of(design).draw(int(rng.integers(2**32)))
+        y = x[0] + curved * x[0] ** 2 + arm * (1 + x[0] / 2) + rng.normal(size=units)
+        return Drawn(replace(log_of(arm, np.where(rng.random(units) < lost, np.nan, y)), balance=balance), 1.0)
+
+    return make
+
+
+def control_in_first_batch(rng):
+    batch = np.arange(3000) // 600
+    arm = rng.integers(1 * (batch > 0), 4)
+    return Drawn(log_of(arm, batch + 0.2 * arm + rng.normal(size=3000), batch=batch), 0.2)
+
+
 def many_towns(rng):
     town, arm = rng.integers(0, 30, 150), coin(rng, 0.5, 150)
     log = log_of(arm, rng.normal(rng.normal(0, 3, 30)[town]))
@@ -207,6 +228,7 @@ TRIALS = {
     "a ramp from 2% to 50%": batches((400,) * 5, ramp=True),
     "a ramp, logged, rates": batches((1000,) * 5, ramp=True, rates=True, logged=True),
     "a ramp, a covariate": batches((400,) * 5, ramp=True, covariate=True),
+    "four arms, the control in one batch of five": control_in_first_batch,
     "20 pairs": blocks(20, [0, 1]),
     "30 pairs, 5 covariates": blocks(30, [0, 1], slopes=5),
     "10 blocks of 2 + 2": blocks(10, [0, 0, 1, 1]),
@@ -238,6 +260,9 @@ TRIALS = {
     "a skewed covariate, 200 + 200": covariates(200, 200, 1, skewed=True),
     "unlike slopes, 100 + 100": covariates(100, 100, 1, unlike=2),
     "ols, a skewed covariate, 300 + 60": covariates(300, 60, 2, skewed=True, estimator=("ols",)),
+    "balanced on 8 columns, 40 units": balanced(40, 8),
+    "balanced on 2 columns, curved, 80 units": balanced(80, 2, curved=1.5),
+    "balanced 3 to 1, curved, a fifth lost": balanced(200, 2, 1.5, (0.75, 0.25), lost=0.2),
     "30 towns as a covariate in 150": many_towns,
     "probabilities that follow a covariate": weighted_by_probability,
     "sampling weights": sampled,

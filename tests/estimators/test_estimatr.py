@@ -26,8 +26,8 @@ def trial():
             "region": region,
             "village": village,
             "district": village // 12,
-            "village_pair": village // 2,
-            "pair": row // 2,
+            "twins": village // 2,
+            "couple": row // 2,
             "by_village": by_village,
             "by_unit": by_unit,
             "three": three,
@@ -39,7 +39,7 @@ def trial():
 CASES = {
     "welch": ({"arm": "by_unit"}, "difference_in_means(y ~ by_unit, d)"),
     "blocks": ({"arm": "by_unit", "block": "district"}, "difference_in_means(y ~ by_unit, d, blocks = district)"),
-    "pairs": ({"arm": "by_unit", "block": "pair"}, "difference_in_means(y ~ by_unit, d, blocks = pair)"),
+    "pairs": ({"arm": "by_unit", "block": "couple"}, "difference_in_means(y ~ by_unit, d, blocks = couple)"),
     "clusters": (
         {"arm": "by_village", "cluster": "village"},
         "difference_in_means(y ~ by_village, d, clusters = village)",
@@ -49,8 +49,8 @@ CASES = {
         "difference_in_means(y ~ by_village, d, clusters = village, blocks = district)",
     ),
     "paired clusters": (
-        {"arm": "by_village", "cluster": "village", "block": "village_pair"},
-        "difference_in_means(y ~ by_village, d, clusters = village, blocks = village_pair)",
+        {"arm": "by_village", "cluster": "village", "block": "twins"},
+        "difference_in_means(y ~ by_village, d, clusters = village, blocks = twins)",
     ),
     "lin": ({"arm": "by_unit", "covariates": ["x", "region"]}, "lm_lin(y ~ by_unit, ~ x + region, d)"),
     "lin, collinear": ({"arm": "by_unit", "covariates": ["x", "twice_x"]}, "lm_lin(y ~ by_unit, ~ x, d)"),
@@ -109,3 +109,58 @@ def test_precision_at_any_origin_and_scale(case, origin, scale):
     estimate, error, df = figures(frame, CASES[case][0])
     moved = frame.assign(y=frame.y * scale + origin, x=frame.x * scale + origin)
     assert figures(moved, CASES[case][0]) == approx((estimate * scale, error * scale, df), rel=1e-9, abs=0)
+
+
+def least_squares(frame, arm, columns, cluster=None, weights=None):
+    """CR2 and Bell and McCaffrey's df for the first arm, from their definitions with whole matrices."""
+    root = np.ones(len(frame)) if weights is None else np.sqrt(frame[weights].to_numpy())
+    terms = pd.get_dummies(
+        frame[[arm, *columns]].astype({name: str for name in (arm, "district") if name in (arm, *columns)}),
+        drop_first=True,
+        dtype=float,
+    )
+    x, y = np.column_stack([terms, np.ones(len(frame))]) * root[:, None], frame.y.to_numpy() * root
+    pull, leftover = np.linalg.pinv(x)[terms.columns.get_loc(f"{arm}_1")], np.eye(len(y)) - x @ np.linalg.pinv(x)
+    parts = []
+    for rows in frame.groupby(cluster or frame.index).indices.values():
+        values, vectors = np.linalg.eigh(leftover[np.ix_(rows, rows)])
+        parts.append(leftover[:, rows] @ (vectors / np.sqrt(values)) @ vectors.T @ pull[rows])
+    parts = np.array(parts)
+    df = np.trace(parts @ parts.T) ** 2 / ((parts @ parts.T) ** 2).sum() if cluster else len(y) - x.shape[1]
+    return pull @ y, np.linalg.norm(parts @ y), df
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"arm": "three"},
+        {"arm": "three", "block": "district"},
+        {"arm": "by_unit", "weights": "heft"},
+        {"arm": "by_village", "cluster": "village", "block": "district"},
+        {"arm": "three", "cluster": "village"},
+    ],
+)
+def test_ols_is_one_regression_with_robust_errors(options):
+    frame = trial().assign(heft=lambda d: 1.5 + d.w)
+    row = analyze(frame, outcome="y", covariates=["x", "region"], estimator="ols", **options).rows[0]
+    columns = ["x", "region", *(["district"] if "block" in options else [])]
+    expected = least_squares(frame, options["arm"], columns, options.get("cluster"), options.get("weights"))
+    assert (row["estimate"], row["std_error"], row["df"]) == approx(expected)
+    assert 1 <= (row["ci_high"] - row["estimate"]) / 1.96 / row["std_error"] < 1.2
+
+
+def test_clusters_within_which_arms_vary_get_cr2():
+    row = analyze(trial(), outcome="y", arm="by_unit", cluster="village").rows[0]
+    estimate, error, df = least_squares(trial(), "by_unit", [], "village")
+    assert (row["estimate"], row["std_error"], row["clusters"]) == approx((estimate, error, 48))
+    assert row["df"] == approx(df, rel=0.05)
+
+
+def test_covariates_in_pairs_are_a_regression_on_the_differences():
+    frame = trial().assign(v=lambda d: np.cos(d.index * 0.9))
+    gaps = frame.groupby("couple")[["y", "x", "v"]].diff().dropna()
+    x = np.column_stack([np.ones(len(gaps)), gaps.x, gaps.v])
+    pull, hat = np.linalg.pinv(x)[0], x @ np.linalg.pinv(x)
+    error = np.sqrt((pull**2 * (gaps.y - hat @ gaps.y) ** 2 / (1 - hat.diagonal())).sum())
+    found = figures(frame, {"arm": "by_unit", "block": "couple", "covariates": ["x", "v"]})
+    assert found == approx((pull @ gaps.y, error, len(gaps) - 3))

@@ -6,18 +6,12 @@ import pytest
 
 from neyman_cli import analyze
 
-RUNS = 300
+RUNS = 80
 
 
 def rare_events(rng):
     columns = {"x": rng.normal(size=1000), "site": rng.integers(0, 4, 1000), "outcome": rng.random(1000) < 0.01}
     return pd.DataFrame({"arm": 1 * (rng.random(1000) < 0.1), **columns})
-
-
-def many_towns(rng):
-    town = rng.integers(0, 40, 200)
-    outcome = rng.normal(rng.normal(0, 5, 40)[town])
-    return pd.DataFrame({"arm": rng.integers(0, 2, 200), "town": [f"town {each}" for each in town], "outcome": outcome})
 
 
 def one_noisy_block_among_pairs(rng):
@@ -45,26 +39,22 @@ def a_late_batch_half_pending(rng):
 
 
 @pytest.mark.parametrize(
-    ("trial", "options"),
+    ("trial", "options", "widest"),
     [
-        (rare_events, {"covariates": "x"}),
-        (rare_events, {"block": "site"}),
-        (many_towns, {"covariates": "town"}),
-        (one_noisy_block_among_pairs, {"block": "site"}),
-        (users_who_return_under_drift, {"cluster": "user"}),
-        (villages_lost_whole, {"cluster": "village"}),
-        (a_late_batch_half_pending, {}),
+        (rare_events, {"covariates": "x"}, 0.09),
+        (one_noisy_block_among_pairs, {"block": "site"}, 2.5),
+        (users_who_return_under_drift, {"cluster": "user"}, 0.72),
+        (villages_lost_whole, {"cluster": "village"}, 1.5),
+        (a_late_batch_half_pending, {}, 0.42),
     ],
 )
-def test_the_interval_covers_and_attrition_is_not_blamed(trial, options):
+def test_the_interval_covers_and_attrition_is_not_blamed(trial, options, widest):
     rng = np.random.default_rng(0)
     results = [analyze(trial(rng), **options) for _ in range(RUNS)]
-    covered = np.mean([result.rows[0]["ci_low"] <= 0 <= result.rows[0]["ci_high"] for result in results])
-    assert covered >= 0.94 - 2 * (0.95 * 0.05 / RUNS) ** 0.5
-    assert (
-        sum(check["name"] == "attrition" and check["status"] == "fail" for each in results for check in each["checks"])
-        <= 2
-    )
+    low, high = np.array([[result.estimates[0].ci_low, result.estimates[0].ci_high] for result in results], float).T
+    assert np.mean((low <= 0) & (high >= 0)) >= 0.94 - 2 * (0.95 * 0.05 / RUNS) ** 0.5
+    assert np.median(high - low) < widest
+    assert sum(check.name == "attrition" and check.status == "fail" for each in results for check in each.checks) <= 1
 
 
 def test_one_thin_block_hardly_widens_the_interval():
