@@ -1,5 +1,6 @@
 """`assign`: give units their arms."""
 
+from array import array
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import compress
@@ -81,11 +82,13 @@ def _assign(
     plan, rows = ledger.plan, ledger.units.first_rows("unit", ids)
     known: list[Lot] = []
     if max(rows) >= 0:
-        known, is_new = stored_lots(ledger, [row for row in rows if row >= 0]), [row < 0 for row in rows]
-        _check_same_groups(ledger, ids := as_list(ids), rows, traits)
-        ids, traits = list(compress(ids, is_new)), {name: list(compress(traits[name], is_new)) for name in traits}
-    if not ids:
-        return known, 0, ledger.assigned
+        _check_same_groups(ledger, ids, rows, traits)
+        known = stored_lots(ledger, array("i", filter((0).__le__, rows)))
+        if len(known) == len(ids):
+            return known, 0, ledger.assigned
+        is_new = [row < 0 for row in rows]
+        ids = list(compress(as_list(ids), is_new))
+        traits = {name: list(compress(cells, is_new)) for name, cells in traits.items()}
     if absent := [name for name in plan.traits if name not in traits]:
         wanted = " ".join(f"--set {name}=VALUE" for name in absent)
         raise NeymanError(f"The unit '{ids[0]}' is new, and the experiment needs its {listing(absent)}. Give {wanted}.")
@@ -105,7 +108,7 @@ def _assign(
     return hand, len(ids), ledger.assigned
 
 
-def _check_same_groups(ledger: Ledger, ids: list[str], rows: Sequence[int], traits: Traits) -> None:
+def _check_same_groups(ledger: Ledger, ids: Texts, rows: Sequence[int], traits: Traits) -> None:
     """Households that are numbered within each village would otherwise be taken for those of the first."""
     for name in traits.keys() & {*ledger.plan.block, ledger.plan.cluster}:
         for unit, row, cell in zip(ids, rows, traits[name], strict=True):

@@ -1,10 +1,13 @@
 """A file that has gone back to an older copy."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 import neyman_cli as api
+from neyman_cli.live.plan import read_plan
 
 from command_line import error_of, neyman
 
@@ -23,7 +26,7 @@ CALLS = [("assign", "a", "b"), *(("record", unit, 12) for unit in ("035", "036",
 
 
 @pytest.mark.parametrize("name", ["assignments.csv", "outcomes.csv"])
-@pytest.mark.parametrize("calls", [CALLS, [("assign", "a"), ("record", "a", 1)][:1] + CALLS[1:2]])
+@pytest.mark.parametrize("calls", [CALLS, CALLS[:2]])
 def test_every_call_stops_until_the_file_is_restored(running, name, calls):
     newer = roll_back(running, name, *calls)
     for _ in range(2):
@@ -81,3 +84,14 @@ def test_one_loss_after_another(running, names):
     api.assign(running, "last")
     api.record(running, "last", 2)
     assert api.audit(running).rows[0] | {"passed": True, "losses": 2} == api.audit(running).rows[0]
+
+
+def test_the_index_of_the_first_release_shows_a_loss_too(tmp_path, start):
+    start(tmp_path, form=1)
+    roll_back(tmp_path, "assignments.csv", ("assign", "a", "b"))
+    (tmp_path / ".acknowledged").unlink()
+    content = '{"rows": [2, 0]}'
+    with closing(sqlite3.connect(tmp_path / ".index.sqlite")) as database, database:
+        database.execute("CREATE TABLE checkpoint (content TEXT, stamp TEXT)")
+        database.execute("INSERT INTO checkpoint VALUES (?, ?)", (content, read_plan(tmp_path)[1].check(content)))
+    assert "it has 0 rows, but had 2" in error_of("assign", tmp_path, "b")
