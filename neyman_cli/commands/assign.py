@@ -39,27 +39,26 @@ def assign(options: AssignOptions) -> AssignResult:
         notes += roster.notes
         if others and not options.output:
             notes.append(f"The folder does not keep the columns {listing(others)}. A field list from -o FILE does.")
-    ids, (distinct, traits) = as_list(ids), (ids, traits) if are_distinct(ids) else _each_once(as_list(ids), traits)
+    distinct, traits = (ids, traits) if are_distinct(ids) else _each_once(as_list(ids), traits)
     with open_folder(options.folder, to_write=True) as folder:
         hand, new, assigned = folder.run(partial(_assign, folder, options, distinct, traits))
     if len(distinct) < len(ids):
         notes.append(f"{len(ids) - len(distinct):,} of the ids repeat an earlier one. A unit has one arm.")
-        hand = list(map(dict(zip(as_list(distinct), hand, strict=True)).__getitem__, ids))
-    lots = set(hand)
-    labels, chances = {lot: plan.arms[lot.arm] for lot in lots}, {lot: lot.shares[lot.arm] for lot in lots}
-    columns = ids, map(labels.__getitem__, hand), map(chances.__getitem__, hand), map(attrgetter("batch"), hand)
-    answers = list(map(Answer, *columns))
-    result = AssignResult(
-        options=options.recorded(), assignments=answers, new=new, assigned=assigned, notes=notes + folder.notes
-    )
+        hand = list(map(dict(zip(as_list(distinct), hand, strict=True)).__getitem__, as_list(ids)))
+    answers, notes = _answers(plan, as_list(ids), hand), notes + folder.notes
+    result = AssignResult(options=options.recorded(), assignments=answers, new=new, assigned=assigned, notes=notes)
     if not options.output:
         return result
     from neyman_cli.live.rosters import field_list
 
-    names = Answer.__struct_fields__[: 4 if plan.batch_sizes else 3]
-    return result.holding(
-        field_list({name: list(map(attrgetter(name), answers)) for name in names}, roster, result.notes)
-    )
+    return result.holding(field_list(result.columns(), roster, notes))
+
+
+def _answers(plan: LivePlan, ids: list[str], hand: list[Lot]) -> list[Answer]:
+    labels = {lot: plan.arms[lot.arm] for lot in set(hand)}
+    chances = {lot: lot.shares[lot.arm] for lot in labels}
+    batches = map(attrgetter("batch"), hand)
+    return list(map(Answer, ids, map(labels.__getitem__, hand), map(chances.__getitem__, hand), batches))
 
 
 def _each_once(ids: list[str], traits: Traits) -> tuple[list[str], Traits]:
@@ -111,11 +110,12 @@ def _assign(
 def _check_same_groups(ledger: Ledger, ids: Texts, rows: Sequence[int], traits: Traits) -> None:
     """Households that are numbered within each village would otherwise be taken for those of the first."""
     for name in traits.keys() & {*ledger.plan.block, ledger.plan.cluster}:
-        for unit, row, cell in zip(ids, rows, traits[name], strict=True):
-            if row >= 0 and (stored := str(ledger.units.cells[name][row])).casefold() != cell.casefold():
+        column = as_list(ledger.units.cells[name])
+        for place, (row, cell) in enumerate(zip(rows, traits[name], strict=True)):
+            if row >= 0 and (stored := column[row]).casefold() != cell.casefold():
                 raise NeymanError(
-                    f"The unit '{unit}' was assigned with {name} '{stored}', not '{cell}', so no unit was assigned. "
-                    "If it is another unit, give it its own id."
+                    f"The unit '{ids[place]}' was assigned with {name} '{stored}', not '{cell}', so no unit was "
+                    "assigned. If it is another unit, give it its own id."
                 )
 
 

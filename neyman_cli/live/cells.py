@@ -44,7 +44,7 @@ def quoted(cell: str) -> str:
 
 
 def as_list(texts: Texts) -> list[str]:
-    return texts if isinstance(texts, list) else texts.to_pylist()
+    return texts.to_pylist() if hasattr(texts, "to_pylist") else texts
 
 
 def _spell_texts(texts: Texts) -> Iterable[str]:

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Sequence
 from typing import Any
 
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.live.cells import NEVER, PENDING, Cells, Texts, as_list
 from neyman_cli.live.plan import LivePlan, Shares
@@ -145,7 +145,7 @@ class Learner:
 
     def __init__(self, plan: LivePlan) -> None:
         assert plan.design
-        self.design = design = configure_design(parse_design(plan.design), Problem(plan.units))
+        self.design = design = configure_design(parse_design(plan.design), TwoArmProblem(plan.units))
         self._rule, self._settings, self._state = design.rule, design.settings, design.rule.init()
         self.learned = self.relearned = 0
         self.outdated = False

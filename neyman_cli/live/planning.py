@@ -8,7 +8,7 @@ import numpy as np
 from neyman_cli.core.errors import NeymanError, check_choice, check_range
 from neyman_cli.core.outcomes import Outcome, parse_outcome
 from neyman_cli.core.specs import split_list
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.live.arms import MAX_LABEL_LENGTH, check_arms, control_first
 from neyman_cli.live.batches import request_for
@@ -130,7 +130,7 @@ def _with_design(plan: LivePlan, design: str) -> LivePlan:
     spec = parse_design(design)
     plan = plan._replace(design=spelled_out(spec))
     if plan.learns_by_unit:
-        configure_design(spec, Problem(plan.units))
+        configure_design(spec, TwoArmProblem(plan.units))
     elif spec.name != "guarded" or not plan.batch_sizes:
         raise NeymanError(
             f"The design {spec.name} is for two arms without blocks, clusters or balanced columns. Give fixed shares "

@@ -1,6 +1,7 @@
 """The results of a live experiment's commands."""
 
-from typing import TYPE_CHECKING, Annotated
+from operator import attrgetter
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta, field
 
@@ -72,9 +73,16 @@ class AssignResult(TableResult[AssignAsked], kw_only=True):
     new: int
     assigned: int
 
+    def columns(self) -> dict[str, list[Any]]:
+        """The main table, without a dict for each of a roster's rows."""
+        names = Answer.__struct_fields__[: 4 if self.assignments and self.assignments[0].batch else 3]
+        return {name: list(map(attrgetter(name), self.assignments)) for name in names}
+
     def to_frame(self, section: str | None = None) -> "pd.DataFrame":
         """The assignments, whether or not a field list was saved."""
-        return Result.to_frame(self, section)
+        import pandas as pd
+
+        return super().to_frame(section) if section else pd.DataFrame(self.columns())
 
 
 class Recorded(Record):

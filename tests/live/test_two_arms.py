@@ -133,13 +133,13 @@ def test_only_recorded_outcomes_count_and_they_give_the_neyman_split(trial):
 @pytest.mark.parametrize("design", LIVE_DESIGNS)
 def test_a_design_gives_the_probabilities_that_its_rule_gives(tmp_path, design):
     """With each outcome recorded before the next unit, as in a simulation."""
-    from neyman_cli.designs.problem import Problem
+    from neyman_cli.designs.problem import TwoArmProblem
     from neyman_cli.designs.registry import configure_design, parse_design
 
     table = pd.read_csv(SAMPLES / "outcomes.csv")[["y0", "y1"]].to_numpy()[:25]
     table = table / np.abs(table).max()
     api.init(tmp_path, arms=["control", "treatment"], units=25, design=design, seed=2)
-    configured = configure_design(parse_design(design), Problem(25))
+    configured = configure_design(parse_design(design), TwoArmProblem(25))
     rule, settings, state = configured.rule, configured.settings, configured.rule.init()
     for t, outcomes in enumerate(table.tolist(), start=1):
         (row,) = api.assign(tmp_path, t).rows
