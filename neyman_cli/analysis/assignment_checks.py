@@ -15,7 +15,7 @@ from neyman_cli.estimators.effects import estimate
 from neyman_cli.estimators.sample import Sample
 from neyman_cli.estimators.trial import SMALL_PROBABILITY, Trial
 from neyman_cli.inference.estimate import undefined_is_nan
-from neyman_cli.model.data import OUTSIDE, ArmSummary, Labels, Log, Repeats, Table
+from neyman_cli.model.data import OUTSIDE, ArmSummary, Dataset, Labels, Log, Repeats
 from neyman_cli.model.groups import GroupCounts, sum_by
 from neyman_cli.model.randomization import Randomization, shares_of
 from neyman_cli.options.groups import Split
@@ -144,7 +144,7 @@ def _fixed_split(design: Randomization) -> Check | None:
     )
 
 
-def _filter(table: Table, design: Randomization) -> Check | None:
+def _filter(table: Dataset, design: Randomization) -> Check | None:
     """It only warns, since a filter that cuts off a ramp-up rightly takes more of one arm."""
     outside = {entry.arm: entry.rows for entry in table.dropped if entry.reason == OUTSIDE}
     if not outside:

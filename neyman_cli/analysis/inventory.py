@@ -11,7 +11,7 @@ from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import listing
 from neyman_cli.estimators.registry import ESTIMATORS
 from neyman_cli.inference.estimate import undefined_is_nan
-from neyman_cli.model.data import Labels, Log, Table
+from neyman_cli.model.data import Dataset, Labels, Log
 from neyman_cli.model.groups import sum_by
 from neyman_cli.results.analyze import AnalysisMethod, ArmOutcome, CovariateRow, LeftOut, OutcomeRow, RowsRead
 from neyman_cli.results.result import plain
@@ -35,7 +35,7 @@ def arm_rows(fitted: Fitted) -> list[ArmOutcome]:
     return [ArmOutcome(fitted.measure.name, *figures) for figures in zip(arms, *columns, strict=True)]
 
 
-def rows_read(table: Table, fits: Sequence[Fitted], arms: list[ArmOutcome]) -> RowsRead:
+def rows_read(table: Dataset, fits: Sequence[Fitted], arms: list[ArmOutcome]) -> RowsRead:
     design = fits[0].sample.trial.design
     unplaced = [LeftOut(*entry) for entry in table.dropped]
     missing = [LeftOut("missing outcome", row.arm, row.missing, row.outcome) for row in arms if row.missing]
@@ -46,7 +46,7 @@ def rows_read(table: Table, fits: Sequence[Fitted], arms: list[ArmOutcome]) -> R
     return RowsRead(design.units + sum(entry.rows for entry in unplaced), design.units - unused, unplaced + missing)
 
 
-def outcome_row(table: Table, fitted: Fitted) -> OutcomeRow:
+def outcome_row(table: Dataset, fitted: Fitted) -> OutcomeRow:
     measure, sample = fitted.measure, fitted.sample
     titles = table.titles if measure.name == measure.asked.column else {}
     share = measure.per is not None and not ((measure.values < 0) | (measure.values > measure.per)).any()
@@ -77,7 +77,7 @@ def _adjusted_for(fitted: Fitted) -> Mapping[str, Floats | Labels]:
     return fitted.sample.covariates if fitted.choice.primary.adjusts else {}
 
 
-def notes_of(table: Table, fits: Sequence[Fitted]) -> list[str]:
+def notes_of(table: Dataset, fits: Sequence[Fitted]) -> list[str]:
     trial = fits[0].sample.trial
     notes = [*table.notes, *trial.design.notes, *trial.notes, *_notes_on_outcomes(fits)]
     if 0 < len(others := [fitted.measure.name for fitted in fits if not fitted.compliers]) < len(fits):

@@ -57,10 +57,12 @@ def _against_plan(table: Log | ArmSummary, options: AnalyzeOptions) -> tuple[Log
         assigned, what = _assigned(table, rows, options.planned_units)
         plans.append((assigned, options.planned_units, what))
         options = options.replace(planned_units=max(round(options.planned_units * rows / assigned), 1))
-    off = [f"{done:,} {what} where {due:,} were planned" for done, due, what in plans if due and done != due]
+    off = [f"there are {done:,} {what} where {due:,} were planned" for done, due, what in plans if due and done != due]
+    if isinstance(table, Log) and table.unfinished:
+        off.append("the log was exported before its experiment was complete")
     if options.sequential or not off:
         return table, options
-    note = f"There are {' and '.join(off)}, so the intervals allow for repeated looks, as with --sequential."
+    note = f"The intervals allow for repeated looks, as with --sequential, because {' and '.join(off)}."
     return replace(table, notes=[*table.notes, note]), options.replace(sequential=True)
 
 

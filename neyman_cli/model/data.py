@@ -189,6 +189,3 @@ def left_out(table: Dataset) -> list[str]:
     dropped = dropped_rows(table) if isinstance(table, Log) else table.dropped
     parts = (f"{rows:,} with a {reason}" + (f" in '{arm}'" if arm else "") for reason, arm, rows in dropped)
     return [f"Rows left out: {listing(parts)}."] if dropped else []
-
-
-Table = Dataset  # until analysis has moved to the new name

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from neyman_cli import NeymanError, analyze
+from neyman_cli import NeymanError, analyze, assign, export, init, record
 
 from command_line import SAMPLES, neyman
 
@@ -145,6 +145,18 @@ def test_a_gate_can_demand_a_gain_and_a_margin():
 def test_only_the_planned_end_is_a_single_look(columns, planned, looks):
     result = analyze(EVEN.assign(**columns), planned_units=planned)
     assert (result.method.looks, result.options["planned_units"]) == (looks, planned)
+
+
+@pytest.mark.parametrize(("planned", "recorded"), [(100, 100), (100, 80), (200, 100)])
+def test_a_folder_and_its_export_agree(tmp_path, planned, recorded):
+    folder, log = tmp_path / "trial", tmp_path / "log.csv"
+    init(folder, arms=["control", "new"], units=planned, seed=0)
+    assign(folder, from_=EVEN[["unit"]][:100])
+    record(folder, from_=EVEN[["unit", "outcome"]][:recorded])
+    export(folder, log)
+    own, exported = analyze(folder), analyze(log, planned_units=planned)
+    assert exported.estimates[0].ci_low == approx(own.estimates[0].ci_low)
+    assert analyze(log).method.looks == own.method.looks == ("once" if recorded == planned else "any time")
 
 
 def test_progress_is_counted_in_what_was_assigned():
