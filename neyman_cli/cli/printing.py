@@ -43,7 +43,7 @@ def show_table(result: TableResult[Any], form: Format) -> None:
             text = result.to_json(table=arrow_table(result.table).to_pylist())
             print(printable(text) if sys.stdout.isatty() else text)
         elif sys.stdout.isatty():
-            sys.stdout.write(printable(as_csv(arrow_table(result.table).to_pylist())))
+            sys.stdout.write(printable(as_csv(arrow_table(result.table).to_pydict())))
         else:
             write_csv(sys.stdout.buffer, result.table)
 

@@ -39,7 +39,7 @@ def _text(result: Result, form: str, colour: bool) -> str:
     if table:
         return writer.write_alone(table)
     if form == "csv":
-        return writer.as_csv(result.rows)
+        return writer.as_csv(result.columns())
     from neyman_cli.reporting.assembly import whole_document
 
     return writer.write(whole_document(result))

@@ -3,20 +3,21 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.text import escape_formula
 from neyman_cli.reporting.document import Figure, Table
-from neyman_cli.results.result import Result, Row, plain
+from neyman_cli.results.result import Result, Row, by_column, plain
 
-Grid = list[list[Any]]
+Grid = list[Sequence[Any]]
 MAX_COLUMN_WIDTH = 40
 
 
-def as_csv(rows: list[Row]) -> str:
-    return _csv(_grid(rows))
+def as_csv(columns: Mapping[str, list[Any]]) -> str:
+    return _csv(_lines(columns))
 
 
 def write_alone(table: Table) -> str:
@@ -41,18 +42,22 @@ def _unread(row: list[str]) -> list[str]:
 
 
 def _grid(rows: list[Row]) -> Grid:
-    names = list({name: None for row in rows for name in row})
-    return [names, *([_flat(row.get(name)) for name in names] for row in rows)]
+    return list(_lines(by_column(rows)))
+
+
+def _lines(columns: Mapping[str, list[Any]]) -> Iterator[Sequence[Any]]:
+    yield list(columns)
+    yield from zip(*(map(_flat, column) for column in columns.values()), strict=True)
 
 
 def _flat(value: Any) -> Any:
-    if isinstance(value, str | None):
+    if type(value) in (str, int) or value is None or (type(value) is float and math.isfinite(value)):
         return value
     value = plain(value)
     return json.dumps(value) if isinstance(value, bool | list | dict) else value
 
 
-def _csv(grid: Iterable[list[Any]]) -> str:
+def _csv(grid: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     safe = ([escape_formula(cell) if type(cell) is str else cell for cell in row] for row in grid)
     csv.writer(text, lineterminator="\n").writerows(safe)

@@ -61,6 +61,10 @@ class Result(msgspec.Struct, Generic[Asked], kw_only=True, dict=True):
         """The main table."""
         return self[self.main]
 
+    def columns(self) -> dict[str, list[Any]]:
+        """The main table, by column."""
+        return by_column(self.rows)
+
     def to_frame(self, section: str | None = None) -> "pd.DataFrame":
         """The main table, or the named section, as a DataFrame."""
         import pandas as pd
@@ -101,6 +105,10 @@ class TableResult(Result[Asked]):
         from neyman_cli.tables.writing import as_frame
 
         return as_frame(self.table)
+
+
+def by_column(rows: list[Row]) -> dict[str, list[Any]]:
+    return {name: [row.get(name) for row in rows] for name in {name: None for row in rows for name in row}}
 
 
 def finite(value: Any) -> float | None:
