@@ -13,8 +13,7 @@ from neyman_cli.core.outcomes import Outcome, parse_outcome
 from neyman_cli.core.specs import split_list
 from neyman_cli.estimands.estimand import Estimand
 from neyman_cli.estimands.mean import Mean
-from neyman_cli.estimands.quantile import Quantile
-from neyman_cli.estimands.ratio import Ratio
+from neyman_cli.estimands.registry import KeyedEstimand, asked_for
 from neyman_cli.model.data import ArmSummary, Labels, Log
 from neyman_cli.options.analyze import AnalysisOptions
 
@@ -28,15 +27,22 @@ class Measurement:
     definition: str
     lower_is_better: bool
     values: Floats  # NaN where missing; empty for a summary
-    estimand: Estimand = field(default_factory=Mean)
-    per: Floats | None = None
+    keyed: KeyedEstimand | None = None
     covariates: Mapping[str, Floats | Labels] = field(default_factory=dict)
     cap: float | None = None
     is_index: bool = False
 
     @property
     def is_mean(self) -> bool:
-        return not (self.asked.per or self.asked.quantile)
+        return self.keyed is None
+
+    @property
+    def estimand(self) -> Estimand:
+        return self.keyed or Mean()
+
+    @property
+    def per(self) -> Floats | None:
+        return self.keyed.columns[0] if self.keyed and self.asked.per else None
 
 
 class IndexFormula(NamedTuple):
@@ -107,20 +113,16 @@ def _of_log(log: Log, asked: Outcome, minimize: bool) -> Measurement:
     baselines = {name: log.numbers[name] for name in (asked.baseline, asked.baseline_per) if name}
     if column in baselines or asked.per in (column, *baselines):
         raise NeymanError(f"The outcome {asked.text} uses one column twice. Each key needs a column of its own.")
+    keyed = asked_for(asked, log.numbers)
     measure = Measurement(
         name=asked.label,
         asked=asked,
-        definition=f"the mean of {column}",
+        keyed=keyed,
+        definition=keyed.definition(asked) if keyed else f"the mean of {column}",
         lower_is_better=asked.lower_is_better(minimize),
         values=log.outcomes[column],
         covariates=log.covariates | baselines,
     )
-    if asked.quantile:
-        definition = f"the {asked.quantile:g} quantile of {column}"
-        return replace(measure, estimand=Quantile(asked.quantile), definition=definition)
-    if asked.per:
-        per = log.numbers[asked.per]
-        measure = replace(measure, estimand=Ratio(per), per=per, definition=f"total {column} over total {asked.per}")
     return _capped(measure, asked.cap) if asked.cap else measure
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from neyman_cli.analysis.estimates import Fitted, fill
-from neyman_cli.analysis.measures import Measurement
 from neyman_cli.analysis.permutation import permutation_test
 from neyman_cli.core.arrays import Floats
 
@@ -19,7 +18,7 @@ def add_p_values(fits: Sequence[Fitted], draws: int, seed: int, ids: Any) -> lis
         alike.setdefault(tuple(fitted.measure.covariates), []).append(fitted)
     notes = []
     for group in alike.values():
-        outcomes = np.array([_tested(fitted.measure, trial.weights) for fitted in group])
+        outcomes = np.array([_tested(fitted) for fitted in group])
         found = permutation_test(
             trial.design, outcomes, pairs, draws, seed, group[0].measure.covariates, trial.weights, ids
         )
@@ -37,16 +36,12 @@ def add_p_values(fits: Sequence[Fitted], draws: int, seed: int, ids: Any) -> lis
     ]
 
 
-def _tested(measure: Measurement, weights: Floats | None) -> Floats:
-    """A column that does not depend on the arms, and whose mean differs between them where the estimand does."""
-    values = measure.values
-    seen = ~np.isnan(values if measure.per is None else values + measure.per)
-    if measure.is_mean or not seen.any():
-        return values
-    weights = np.ones(len(values)) if weights is None else weights
-    if measure.per is not None:
-        total = weights[seen] @ measure.per[seen]
-        return values - measure.per * (weights[seen] @ values[seen] / total if total else np.nan)
-    assert measure.asked.quantile is not None
-    cut = np.quantile(values[seen], measure.asked.quantile, weights=weights[seen], method="inverted_cdf")
-    return np.where(seen, values > cut, np.nan)
+def _tested(fitted: Fitted) -> Floats:
+    sample, keyed = fitted.sample, fitted.measure.keyed
+    if keyed is None:
+        return fitted.measure.values
+    column, weights = np.full(sample.trial.design.rows, np.nan), sample.column(sample.trial.weights)
+    if len(values := sample.values):
+        weights = np.ones(len(values)) if weights is None else weights
+        column[sample.observed] = keyed.take(sample.observed).pooled(values, weights)
+    return column

@@ -70,7 +70,8 @@ def _assigned(table: Log | ArmSummary, rows: int, planned: int) -> tuple[int, st
     """How many were assigned, and of what. A live folder plans the members of its clusters, so that number fits too."""
     if isinstance(table, ArmSummary):
         return rows, "units"
-    rows += sum(entry.rows for entry in table.dropped if entry.reason != OUTSIDE)
+    if not table.unfinished:  # as in its folder, units that are too recent are no progress yet
+        rows += sum(entry.rows for entry in table.dropped if entry.reason != OUTSIDE)
     repeated = table.repeats is not None and table.repeats.rows > 0
     if table.cluster and (repeated or rows != planned):
         return int(np.count_nonzero(np.bincount(table.cluster.codes))), "units" if repeated else "clusters"

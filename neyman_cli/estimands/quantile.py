@@ -1,11 +1,13 @@
 """A quantile of the outcome, by inverting the interval for the share of outcomes below it (Woodruff 1952)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.core.outcomes import Outcome
 from neyman_cli.estimands.estimand import Inquiry, of_each_row, restated
 from neyman_cli.inference.estimate import Fit
 from neyman_cli.inference.intervals import student
@@ -110,6 +112,17 @@ class Quantile:
     linear: ClassVar[bool] = False
     needs_arm_means: ClassVar[bool] = True
     columns: ClassVar[tuple[Floats, ...]] = ()
+    key: ClassVar[str] = "quantile"
+
+    @classmethod
+    def of(cls, setting: float, numbers: Mapping[str, Floats]) -> Self:
+        return cls(setting)
+
+    def definition(self, asked: Outcome) -> str:
+        return f"the {self.words} of {asked.column}"
+
+    def pooled(self, values: Floats, weights: Floats) -> Floats:
+        return 1.0 * (values > Ladder.of(values, weights).quantile(self.level))
 
     @property
     def words(self) -> str:

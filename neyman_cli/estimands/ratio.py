@@ -1,11 +1,13 @@
 """The ratio of two columns' means, such as orders per session, by the delta method."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
+from neyman_cli.core.outcomes import Outcome
 from neyman_cli.estimands.estimand import Inquiry, of_each_row, restated
 from neyman_cli.inference.estimate import ROUNDING, Fit
 
@@ -20,6 +22,18 @@ class Ratio:
     linear: ClassVar[bool] = False
     needs_arm_means: ClassVar[bool] = True
     words: ClassVar[str] = "ratio of two means"
+    key: ClassVar[str] = "per"
+
+    @classmethod
+    def of(cls, setting: str, numbers: Mapping[str, Floats]) -> Self:
+        return cls(numbers[setting])
+
+    def definition(self, asked: Outcome) -> str:
+        return f"total {asked.column} over total {asked.per}"
+
+    def pooled(self, values: Floats, weights: Floats) -> Floats:
+        total = weights @ self.per
+        return values - self.per * (weights @ values / total if total else np.nan)
 
     @property
     def columns(self) -> tuple[Floats, ...]:
