@@ -3,6 +3,8 @@
 The tests take each difference's variance from the randomization itself, as in Hansen and Bowers (2008).
 """
 
+import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -27,6 +29,7 @@ DRAWING_BUDGET = 10**7  # draws x units
 # Where a rare or huge value falls into a small arm, the usual tail is too thin. The draw then shows a far larger
 # variance than the design's, and the tests take at least this part of it.
 LEAST_OF_SEEN = 0.5
+TINY_TRIAL = 100  # units
 BLANK = "(blank)"
 
 Covariates = Mapping[str, Floats | Labels]
@@ -200,7 +203,18 @@ class _Law(NamedTuple):
         few, many = sorted((terms, arms))
         if free <= many:
             return np.nan * statistic
-        return betaincc(few * many / 2, few * (free - many) / 2, np.minimum(statistic / (few * free), 1))
+        tail = betaincc(few * many / 2, few * (free - many) / 2, np.minimum(statistic / (few * free), 1))
+        return np.maximum(tail, self._least_p())
+
+    def _least_p(self) -> float:
+        """A tiny trial has so few assignments that even the most lopsided one, with its mirror, is not rare."""
+        if len(self.arm) > TINY_TRIAL:
+            return 0.0
+        stratum = [0] * len(self.arm) if self.stratum is None else self.stratum.tolist()
+        cells, strata = Counter(zip(stratum, self.arm.tolist(), strict=True)), Counter(stratum)
+        return min(
+            2 * math.prod(map(math.factorial, cells.values())) / math.prod(map(math.factorial, strata.values())), 1
+        )
 
 
 def _redrawn(lottery: Lottery, drawn: DrawnUnits, totals: Floats, treated: Ints, seed: int) -> tuple[Floats, Joint]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from neyman_cli.analysis.balance import arm_sizes, balance_test
 from neyman_cli.commands.command import command
+from neyman_cli.core.errors import NeymanError
 from neyman_cli.model.data import left_out
 from neyman_cli.model.inferring import infer
 from neyman_cli.model.randomization import shares_of
@@ -22,6 +23,8 @@ def balance(options: BalanceOptions) -> BalanceResult:
     """
     log = read_log(options.data, Columns.of(options), outcomes=False)
     design = infer(log)
+    if not design.counts[0]:
+        raise NeymanError(f"No row has the control, '{design.arms[0]}'. Choose another with --control.")
     if options.split:
         design = replace(design, shares=shares_of(options.split, design.arms))
     found = balance_test(design, log.balance | log.covariates, options.seed, log.unit)

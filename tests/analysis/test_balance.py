@@ -86,6 +86,11 @@ def test_text_and_blanks_get_rows_and_one_rare_unit_proves_nothing():
     assert min(rows["kind", "rare"].p_value, result.joint.p_value) > 0.05
 
 
+def test_a_tiny_trial_is_not_condemned_by_chance():
+    table = pd.DataFrame({"arm": [0, 1] * 3, "female": [0, 1] * 3})
+    assert balance(table, covariates="female").joint.p_value == approx(2 / 20)
+
+
 def test_a_balanced_draw_is_compared_with_balanced_draws():
     rng, found = np.random.default_rng(2), []
     for seed in range(25):
