@@ -24,6 +24,7 @@ from neyman_cli.tables.probabilities import Probabilities, probability_columns, 
 from neyman_cli.tables.sheet import Sheet
 
 TOO_RECENT = "{}_too_recent"  # an export's mark on outcomes that have not had time to come
+TOO_EARLY = "outcome too recent to count"
 SURVEY_ARM = "all"
 
 
@@ -78,17 +79,18 @@ class LogReader:
         spelled = {label_key(arm): arm for arm in log.arms}
         for reason, arm, rows in filtered:
             log.dropped.append(Dropped(reason, arm and spelled.get(label_key(arm), arm), rows))
+        early = self._too_recent()
         self.groups.read()
         self.dates.read()
         self.sheet.release()
-        log = self.groups.applied(self._placed(log))
+        log = self.groups.applied(self._placed(log, early))
         if log.p_drawn is None:  # else the probabilities allow for any ramp
             log = self._placed(self.dates.applied(log))
         log = self._in_arrival_order(log)
         return self._rolled_up(log, self.columns.rollup) if self.columns.rollup else log
 
     def _rolled_up(self, log: Log, how: str) -> Log:
-        log = self._placed(log, without_unit=self.groups.rollup_unit().codes < 0)
+        log = self._placed(log, {"missing unit": self.groups.rollup_unit().codes < 0})
         log = rolled_up(log, self.groups.rollup_unit(), how)
         if log.cluster:
             return log
@@ -136,11 +138,24 @@ class LogReader:
 
     def _read_values(self, column: str) -> Floats:
         values = read_numbers(self.sheet, column)
-        if column not in self.marks or not (recent := read_numbers(self.sheet, self.marks[column]) == 1).any():
-            return values
-        what = f"{recent.sum():,} units whose outcome has not had time to come"
-        self.sheet.notes.append(f"'{self.marks[column]}' marks {what}. They count as blank.")
-        return np.where(recent, np.nan, values)
+        return (
+            np.where(read_numbers(self.sheet, self.marks[column]) == 1, np.nan, values)
+            if column in self.marks
+            else values
+        )
+
+    def _too_recent(self) -> dict[str, Mask]:
+        """The rows on which no outcome has had time to come. Where only some have not, those count as blank."""
+        marked = {mark: read_numbers(self.sheet, mark) == 1 for mark in self.marks.values()}
+        if not marked:
+            return {}
+        early = np.logical_and.reduce(list(marked.values())) & (len(marked) == len(self.outcomes))
+        for mark, recent in marked.items():
+            if blank := np.count_nonzero(recent & ~early):
+                self.sheet.note(
+                    f"'{mark}' marks {blank:,} outcomes that have not had time to come. They count as blank."
+                )
+        return {TOO_EARLY: early}
 
     def _read_batch(self, column: str, arm: Labels, weighable: bool) -> Labels:
         when = read_when(self.sheet, column)
@@ -154,22 +169,22 @@ class LogReader:
             )
         return batch
 
-    def _placed(self, log: Log, without_unit: Mask | None = None) -> Log:
-        """Count and remove the rows that lack an arm, batch, block, cluster or weight."""
+    def _placed(self, log: Log, others: dict[str, Mask] | None = None) -> Log:
+        """Count and remove the rows that lack an arm, batch, block, cluster or weight, and `others`, by reason."""
         groups = {"batch": log.batch, "block": log.block, "cluster": log.cluster}
         codes = {"arm": log.arm} | {part: labels.codes for part, labels in groups.items() if labels}
-        lacking = {part: each < 0 for part, each in codes.items() if each.min() < 0}
-        lacking |= {} if log.weights is None else {"weight": np.isnan(log.weights)}
-        lacking |= {} if without_unit is None else {"unit": without_unit}
-        if not any(blank.any() for blank in lacking.values()):
+        unusable = {f"missing {part}": each < 0 for part, each in codes.items() if each.min() < 0}
+        unusable |= {} if log.weights is None else {"missing weight": np.isnan(log.weights)}
+        unusable |= others or {}
+        if not any(rows.any() for rows in unusable.values()):
             return log
         keep, dropped = np.ones(len(log.arm), dtype=bool), list(log.dropped)
-        for part, blank in lacking.items():
-            lost = Counter(log.arm[keep & blank].tolist())
-            dropped += [Dropped(f"missing {part}", (*log.arms, None)[arm], rows) for arm, rows in sorted(lost.items())]
-            keep &= ~blank
+        for reason, rows in unusable.items():
+            lost = Counter(log.arm[keep & rows].tolist())
+            dropped += [Dropped(reason, (*log.arms, None)[arm], count) for arm, count in sorted(lost.items())]
+            keep &= ~rows
             if not keep.any():
-                raise self.sheet.error(f"no row is left once those without a {part} are left out.")
+                raise self.sheet.error(f"no row is left once some are left out for this reason: {reason}.")
         return replace(self._take(log, np.flatnonzero(keep)), dropped=dropped)
 
     def _in_arrival_order(self, log: Log) -> Log:

@@ -293,11 +293,10 @@ def test_lists_of_columns(read):
 def test_weights_take_up_and_outcomes_that_are_too_recent(read):
     cells = {"w": [1, None, 2, 3], "got": ["old", "new", "old", "new"], "y_too_recent": [0, 0, 0, 1]}
     log = read(cells, ["old", "new", "new", "new"], weights="w", received="got")
-    assert (log.weights.tolist(), log.received.tolist(), log.unfinished) == ([1, 2, 3], [0, 0, 1], True)
-    assert (np.isnan(log.outcome).tolist(), log.dropped) == (
-        [False, False, True],
-        [Dropped("missing weight", "new", 1)],
-    )
+    assert (log.weights.tolist(), log.received.tolist(), log.unfinished) == ([1, 2], [0, 0], True)
+    assert log.dropped == [Dropped("missing weight", "new", 1), Dropped("outcome too recent to count", "new", 1)]
+    both = read(cells, [0, 1, 1, 1], outcome="y,w")
+    assert np.isnan(both.outcomes["y"]).tolist() == [False, False, False, True]
     with pytest.raises(NeymanError, match=r"line 3.*negative"):
         read({"w": [1, -1]}, [0, 1], weights="w")
 
