@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from neyman_cli.analysis.balance import arm_sizes, balance_table
 from neyman_cli.commands.command import command
+from neyman_cli.core.arrays import Floats
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.core.specs import split_list
 from neyman_cli.designs.lottery import Lottery, id_order
@@ -40,8 +41,7 @@ def randomize(options: RandomizeOptions) -> RandomizeResult:
     saved = [os.fspath(path) for path in options.output if str(path).lower().endswith(TABLE_SUFFIXES)]  # type: ignore[union-attr]
     if options.seed is None and (there := next(filter(os.path.exists, saved), None)):
         raise NeymanError(f"{there} exists, and a fresh draw would replace it for good. Delete it, or give --seed.")
-    order = control_first(labels, options.control, notes)
-    arms, shares = tuple(labels[index] for index in order), shares_of(options.split or [1] * len(labels), labels)[order]
+    arms, shares = _arms(labels, options, notes)
     roster, units = _read(options)
     design = Randomization(
         arms=arms, rows=roster.rows, shares=shares, block=units.block, cluster=units.cluster, balance=units.balance
@@ -65,6 +65,16 @@ def randomize(options: RandomizeOptions) -> RandomizeResult:
         analysis=analysis,
         titles={name: units.titles[name] for name in units.balance | units.covariates if name in units.titles},
     ).holding(table)
+
+
+def _arms(labels: list[str], options: RandomizeOptions, notes: list[str]) -> tuple[tuple[str, ...], Floats]:
+    """The control first, and their shares. An arm without a share cannot be the control, and comes last."""
+    shares = shares_of(options.split or [1] * len(labels), labels)
+    used, unused = np.flatnonzero(shares), np.flatnonzero(shares == 0)
+    if options.control in [labels[index] for index in unused]:
+        raise NeymanError(f"The control, '{options.control}', has a share of 0. Choose another, or change --split.")
+    order = [*used[control_first([labels[index] for index in used], options.control, notes)], *unused]
+    return tuple(labels[index] for index in order), shares[order]
 
 
 def _read(options: RandomizeOptions) -> tuple[Roster, Units]:

@@ -109,6 +109,10 @@ def test_members_may_be_numbered_within_their_cluster():
     assert len(randomize(roster[["home"]], arms="a,b", cluster="home", unit="home").to_frame()) == 12
 
 
+def test_an_arm_without_a_share_is_not_the_control():
+    assert "--control b" in randomize(pd.DataFrame({"unit": range(4)}), arms="control,b,c", split="0,1,1").analysis
+
+
 def test_weak_designs_are_pointed_out():
     roster = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 9))).add_prefix("x")
     assert "cannot be balanced well" in " ".join(randomize(roster, arms="a,b", balance=list(roster)).notes)
