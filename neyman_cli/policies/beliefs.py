@@ -122,7 +122,7 @@ def _learn(history: History) -> Posterior:
         return Posterior(Beliefs(0 * ones, ones, ones), 0 * ones, np.zeros(len(ones), dtype=bool), ones, 0 * ones)
     filled = history.n > 0
     n = history.n * (filled.sum(axis=2, keepdims=True) > 1)
-    noise, pooled, informed = _noise(history, n, filled.sum(axis=1))
+    noise, steady, pooled, informed = _noise(history, n, filled.sum(axis=1))
     weight = n / noise[:, None]
     batch_weight = weight.sum(axis=2, keepdims=True)
     batch_weight[batch_weight == 0] = 1
@@ -145,15 +145,16 @@ def _learn(history: History) -> Posterior:
 
     level = (history.sums - history.units * mean).sum(axis=1) / np.maximum(history.units.sum(axis=1), 1)
     unshrunk = mean * precision / np.maximum(arm_weight, 1e-9 * precision)
-    measured = np.clip(1 / variance - 1 / prior, 1e-9 * arm_weight, arm_weight)
+    measured = np.clip(1 / variance - 1 / prior, 1e-9 * arm_weight, arm_weight) * noise / steady
     beliefs = Beliefs(mean + level[:, None], variance, noise)
     return Posterior(beliefs, unshrunk + level[:, None], informed, prior, measured)
 
 
-def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, Mask]:
-    """Each arm's noise variance, the pooled one, and whether there is anything to learn from.
+def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, Floats, Mask]:
+    """Each arm's noise variance, a steadier one for reports, the pooled one, and whether there is anything to learn from.
 
     Where events are rare, the arms that met them also look the noisiest. Unshrunk, that would count against the best.
+    The steadier one keeps only the part of the arms' differences in noise that chance does not explain.
     """
     freedom = history.units - cells
     squares, fourths, units, all_freedom = (
@@ -169,7 +170,10 @@ def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, 
     divisor = np.maximum(squares, 1e-300)
     kurtosis = np.maximum(3.0, (squares > 0) * fourths / divisor / divisor * units)
     own, effective = history.squares / np.maximum(freedom, 1), 2 * freedom / (kurtosis - 1)
-    return (effective * own + POOLED_FREEDOM * pooled) / (effective + POOLED_FREEDOM), pooled, informed
+    noise = (effective * own + POOLED_FREEDOM * pooled) / (effective + POOLED_FREEDOM)
+    scatter = (effective / 2 * np.square(own / pooled - 1)).sum(axis=1, keepdims=True)
+    by_chance = np.count_nonzero(freedom, axis=1, keepdims=True) - 1
+    return noise, noise + (pooled - noise) * np.clip(by_chance / (scatter + 1e-300), 0, 1), pooled, informed
 
 
 def _solve(diagonals: Floats, links: Floats, score: Floats) -> tuple[Floats, Floats]:
