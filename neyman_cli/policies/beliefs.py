@@ -38,17 +38,17 @@ class Cells(NamedTuple):
 class History:
     """Totals by run and arm, and the cells' counts and means by batch, with room for `batches` of them."""
 
-    def __init__(self, runs: int, arms: int, batches: int) -> None:
-        self.batches = 0
+    def __init__(self, runs: int, arms: int, batches: int, binary: bool = False) -> None:
+        self.batches, self.binary = 0, binary
         # Runs are adjacent in memory, here and so in all that follows, since NumPy is slow to sum short rows.
         self.units, self.sums, self.squares, self.fourths = np.zeros((4, arms, runs)).mT
         self._n, self._mean = np.empty((2, batches, arms, runs)).transpose(0, 3, 1, 2)
 
     @classmethod
-    def of(cls, cells: Cells) -> "History":
+    def of(cls, cells: Cells, binary: bool = False) -> "History":
         """The history of one experiment, from cells that are batches x arms."""
         batches, arms = cells.n.shape
-        history = cls(1, arms, batches)
+        history = cls(1, arms, batches, binary)
         history.batches = batches
         history._n[0], history._mean[0] = cells.n, cells.mean
         history.units[0], history.sums[0] = cells.n.sum(axis=0), (cells.n * cells.mean).sum(axis=0)
@@ -151,10 +151,11 @@ def _learn(history: History) -> Posterior:
 
 
 def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, Floats, Mask]:
-    """Each arm's noise variance, a steadier one for reports, the pooled one, and whether there is anything to learn from.
+    """Each arm's noise variance, a steadier one for reports, the pooled one, and whether there is anything to learn.
 
     Where events are rare, the arms that met them also look the noisiest. Unshrunk, that would count against the best.
-    The steadier one keeps only the part of the arms' differences in noise that chance does not explain.
+    For rates, the steadier one keeps only the differences in noise that chance does not explain. For other outcomes a
+    large variance marks a lucky outlier, and should count.
     """
     freedom = history.units - cells
     squares, fourths, units, all_freedom = (
@@ -171,6 +172,8 @@ def _noise(history: History, n: Floats, cells: Floats) -> tuple[Floats, Floats, 
     kurtosis = np.maximum(3.0, (squares > 0) * fourths / divisor / divisor * units)
     own, effective = history.squares / np.maximum(freedom, 1), 2 * freedom / (kurtosis - 1)
     noise = (effective * own + POOLED_FREEDOM * pooled) / (effective + POOLED_FREEDOM)
+    if not history.binary:
+        return noise, noise, pooled, informed
     scatter = (effective / 2 * np.square(own / pooled - 1)).sum(axis=1, keepdims=True)
     by_chance = np.count_nonzero(freedom, axis=1, keepdims=True) - 1
     return noise, noise + (pooled - noise) * np.clip(by_chance / (scatter + 1e-300), 0, 1), pooled, informed

@@ -110,7 +110,7 @@ def from_table(table: Log | ArmSummary, place: Ints, frame: Frame, outcome: Floa
     # A summary hides its tails, so they are taken to be normal.
     fourths = 3 * squares**2 / n
     cells[:, batch[seen], arm[seen]] = Cells.of_rates(n, mean) if table.binary else (n, mean, squares, fourths)
-    return Evidence(History.of(Cells(*cells)), prior, scale, table.binary)
+    return Evidence(History.of(Cells(*cells), table.binary), prior, scale, table.binary)
 
 
 def from_units(arm: Ints, batch: Ints, outcome: Floats, batches: int, frame: Frame) -> Evidence:
@@ -122,7 +122,7 @@ def from_units(arm: Ints, batch: Ints, outcome: Floats, batches: int, frame: Fra
     binary = is_binary(outcome)
     scale, prior = working_units(outcome, 0.0, binary, frame)
     cells = Cells.of_units(cell, in_working_units(scale, outcome), (batches, frame.arms))
-    return Evidence(History.of(cells), prior, scale, binary)
+    return Evidence(History.of(cells, binary), prior, scale, binary)
 
 
 def from_cells(cells: Cells, binary: bool, frame: Frame) -> Evidence:
@@ -133,7 +133,7 @@ def from_cells(cells: Cells, binary: bool, frame: Frame) -> Evidence:
     mean = np.zeros(n.shape)
     mean[seen] = in_working_units(scale, cells.mean[seen])
     squares, fourths = cells.squares / scale.unit**2, cells.fourths / scale.unit**2 / scale.unit**2
-    return Evidence(History.of(Cells(n, mean, squares, fourths)), prior, scale, binary)
+    return Evidence(History.of(Cells(n, mean, squares, fourths), binary), prior, scale, binary)
 
 
 def working_units(values: Floats, spread: float, binary: bool, frame: Frame) -> tuple[Scale, Beliefs | None]:

@@ -26,7 +26,7 @@ def leads(rng, shown, clicked):
     """The leader's lead over the average arm, believed and found again: by the reported and the planning beliefs."""
     first = shown // 2
     hits = rng.hypergeometric(clicked, shown - clicked, first)
-    posterior = update(None, History.of(Cells.of_rates(1.0 * first[None], (hits / first)[None])))
+    posterior = update(None, History.of(Cells.of_rates(1.0 * first[None], (hits / first)[None]), binary=True))
     later = (clicked - hits) / (shown - first)
     both = expected_means(posterior)[0], posterior.beliefs.mean[0]
     return [(np.max(mean - mean.mean()), (later - later.mean())[mean.argmax()]) for mean in both]

@@ -44,9 +44,11 @@ PATTERNS = {
 }
 
 
-def policy(name, arms, sizes, control=0, control_share=None):
+def policy(name, arms, sizes, noise, control=0, control_share=None):
     floor, share = least_shares(name, arms, sizes, None, control_share)
-    return configure_policy(name, Problem(arms, sizes, floor, control=control, control_share=share))
+    return configure_policy(
+        name, Problem(arms, sizes, floor, binary=isinstance(noise, Binary), control=control, control_share=share)
+    )
 
 
 def confirmed(arms, pattern, kind, runs, seed=0):
@@ -54,8 +56,8 @@ def confirmed(arms, pattern, kind, runs, seed=0):
     noise, drift, sizes = KINDS[kind]
     variance = RATE * (1 - RATE) if isinstance(noise, Binary) else np.e * RATE - RATE**2
     means = RATE + np.r_[0, PATTERNS[pattern](arms - 1)] * np.sqrt(2 * variance * arms / sum(sizes))
-    fixed = policy("rho-plus", arms, sizes, control_share=1 / (1 + np.sqrt(arms - 1)))
-    policies = [policy("uniform", arms, sizes), fixed, policy("rho-plus", arms, sizes)]
+    fixed = policy("rho-plus", arms, sizes, noise, control_share=1 / (1 + np.sqrt(arms - 1)))
+    policies = [policy("uniform", arms, sizes, noise), fixed, policy("rho-plus", arms, sizes, noise)]
     experiments = Experiments(policies, World(Means(means), noise, drift, 0), seed)
     return run_policies(experiments, Runs(threads=1), runs).confirmed.mean
 
@@ -64,7 +66,8 @@ def false_winners(arms, kind, runs, control=0, sizes=None, means=RATE):
     """The shares of runs with a winner at the end, with one when stopping as advised, and that are told to stop."""
     noise, drift, usual = KINDS[kind]
     sizes, keys, truth = sizes or usual, run_keys(1, range(runs)), np.zeros((runs, arms)) + means
-    rule, history, drawn = policy("rho-plus", arms, sizes, control), History(runs, arms, len(sizes)), []
+    rule = policy("rho-plus", arms, sizes, noise, control)
+    history, drawn = History(runs, arms, len(sizes), rule.problem.binary), []
     ties, posterior = np.random.default_rng(0).random(truth.shape), update(None, history)
     stopped, won_early = np.zeros((2, runs), dtype=bool)
     for index, (size, shift) in enumerate(zip(sizes, drift.over(sizes), strict=True)):

@@ -78,7 +78,7 @@ class Experiments:
     def _play(self, policy: Policy, keys: Ints, truth: Floats) -> Played:
         problem, (runs, arms) = policy.problem, truth.shape
         sizes, ties = problem.batch_sizes, _ties(keys, arms)
-        history = History(runs, arms, len(sizes))
+        history = History(runs, arms, len(sizes), problem.binary)
         posterior = update(problem.prior, history)
         regret, shares, drawn = np.empty((len(sizes), runs)), np.empty((len(sizes), runs, arms)), []
         for index, (size, shift) in enumerate(zip(sizes, self.world.drift.over(sizes), strict=True)):
