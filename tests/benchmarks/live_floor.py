@@ -1,6 +1,6 @@
 """Measure what the default floor of a live batch experiment costs and buys, under rho-plus.
 
-    python tests/benchmarks/live_floor.py [--reps 1000]
+    python tests/benchmarks/live_floor.py [--reps 400]
 
 The cost is simple regret in the published scenarios. The gains come from whole experiments with no prior, split and
 analysed as a folder is: five batches of 500 units, noise of sd 1, and a baseline that drifts by 0.3 a batch.
@@ -71,7 +71,7 @@ def gains(arms, floor, reps):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--reps", type=int, default=1000)
+    parser.add_argument("--reps", type=int, default=400)
     reps = parser.parse_args().reps
     print("Simple regret as % of uniform: gumbel scenario, 10 batches")
     print(f"{'arms':>5}{'batch':>7}{'floor':>8}{'no floor':>14}{'default':>14}")

@@ -81,14 +81,14 @@ def bulk_and_single(home, options):
         print(f"{name:26}{1000 * median:7.0f}{median / statistics.median(times['import typer']):16.2f}")
 
 
-def with_batches(folder, batches, size=200):
+def with_batches(folder, batches, size=50):
     neyman_cli.init(folder, arms=["a", "b", "c"], batches=batches, batch_size=size)
     for batch in range(batches):
         rows = neyman_cli.assign(folder, *range(batch * size, (batch + 1) * size)).to_frame()
         neyman_cli.record(folder, from_=rows.assign(outcome=rows.index * 37 % 101))
 
 
-def with_corrections(folder, corrections, size=200):
+def with_corrections(folder, corrections, size=50):
     neyman_cli.init(folder, arms=["a", "b"], units=corrections * size)
     for turn in range(corrections):
         rows = neyman_cli.assign(folder, *range(turn * size, (turn + 1) * size)).to_frame()
