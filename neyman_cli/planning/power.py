@@ -12,7 +12,6 @@ from neyman_cli.core.arrays import Floats
 from neyman_cli.simulation.pilots import Clustering
 
 CERTAIN = 1e4  # standard errors; the noncentral distribution is slow and unreliable beyond
-UNEVEN_GUARD = 0.5  # what the guard adds to the variance of few and unequal clusters; set by simulation
 LEAST_RATE = 1e-15  # a rate of exactly 0 or 1 has no spread
 
 
@@ -83,8 +82,8 @@ def comparisons(assumed: Assumptions, draws: Sequence[int], effect: float) -> Pr
     n = np.maximum(np.array(draws, float) * (1 if clustering else 1 - assumed.attrition), 1.5)
     free = max(1 - assumed.terms / n.sum(), 1e-9)
     uneven = _unevenness(clustering) if clustering else 1.0
-    parts = np.square(sd / sd.max()) / n / free * (1 + UNEVEN_GUARD * (uneven - 1) / n)
-    variance, unreliable = parts[0] + parts[1:], uneven * parts**2 / (n - 1)
+    parts = np.square(sd / sd.max()) / n / free
+    variance, unreliable = parts[0] + parts[1:], uneven * parts**2 / (n + uneven - 2)
     df = free * variance**2 / (unreliable[0] + unreliable[1:])
     return Precision(n, sd.max() * np.sqrt(variance), np.maximum(df, 1.0))
 

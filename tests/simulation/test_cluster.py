@@ -67,6 +67,8 @@ def test_results_equal_local_ones_even_when_a_worker_dies(dask):
     local = [simulate(**options).to_json() for options in (best_arm, EFFECT | {"reps": 60_000})]
     workers = dask.add_workers(2)
     assert simulate(**best_arm, scheduler=dask.address).to_json() == local[0]
+    waves = {"data": SAMPLES / "trial.csv", "design": "guarded", "batches": 2, "covariates": "baseline", "reps": 8}
+    assert simulate(**waves, scheduler=dask.address).to_json() == simulate(**waves).to_json()
     wait_until(lambda: not any(dask.client.has_what().values()))
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(simulate, **EFFECT, reps=60_000, scheduler=dask.address)
