@@ -58,8 +58,13 @@ class Assumptions:
         return np.hypot(self.sd, math.sqrt(self.take_up * (1 - self.take_up)) * effect * (np.arange(self.arms) > 0))
 
     def sd_of_draws(self, effect: float) -> Floats:
-        factor = math.sqrt(self.clustering.variance(1 - self.attrition)) if self.clustering else 1.0
-        return factor * self.sd_of_units(effect)
+        """Units are taken to decide on the treatment one by one, so its take-up adds nothing that a cluster shares."""
+        if not self.clustering:
+            return self.sd_of_units(effect)
+        alone = 1 / (self.clustering.size * (1 - self.attrition))
+        shared = self.clustering.variance(1 - self.attrition) - alone
+        sd = self.sd_of_units(effect)
+        return np.hypot(math.sqrt(alone) * sd, math.sqrt(max(shared, 0.0)) * (self.sd if self.rate is None else sd))
 
     def shape(self, arm: int, effect: float) -> Shape | None:
         rates = self.rates(effect)

@@ -203,7 +203,7 @@ def _summarise(seen: Observed, missing: float) -> Pilot:
     samples = {name: (seen.outcome[rows], seen.weight[rows]) for name, rows in members}
     arms = [_pilot_arm(name, *sample) for name, sample in samples.items()]
     binary, scale = is_binary(seen.outcome), max(arm.sd for arm in arms)
-    if not scale or min(arm.n for arm in arms) < 2 or (seen.block is seen.cluster is None and not seen.covariates):
+    if not scale or (seen.block is seen.cluster is None and not seen.covariates):
         return Pilot(arms, binary, samples, missing)
 
     centred = (seen.outcome - np.array([arm.mean for arm in arms])[seen.arm]) / scale
@@ -290,7 +290,7 @@ def _clustering(cluster: Ints, variance: float, residuals: _Residuals) -> Cluste
 
 def _pilot_arm(arm: str, values: Floats, weights: Floats) -> PilotArm:
     if len(values) < 2:
-        return PilotArm(arm, len(values), math.nan, 0.0, 0.0)
+        return PilotArm(arm, len(values), float(values[0]) if len(values) else math.nan, 0.0, 0.0)
     shares = weights / weights.sum()
     n = round(1.0 / float(shares @ shares), 6)
     offsets = values - values[0]

@@ -139,6 +139,13 @@ def test_shares_that_moved_with_a_trend_make_no_effect():
         assert simulate(table, design="complete", reps=2).rows[0]["ate"] == approx(0, abs=0.02)
 
 
+def test_a_stray_arm_leaves_the_clusters_in_the_plan():
+    log = pd.read_csv(SAMPLES / "villages.csv")
+    clean = plan(log, effect=5, cluster="village").rows[0]["clusters"]
+    log.loc[0, "arm"] = "treatmnet"
+    assert plan(log, effect=5, cluster="village").rows[0]["clusters"] == approx(clean, rel=0.1)
+
+
 def test_the_answer_comes_first():
     assert neyman("plan", "--sd", 1, "--effect", 0.5).stdout.startswith("You need 128 units")
 

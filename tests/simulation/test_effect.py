@@ -12,7 +12,7 @@ from scipy import stats
 import neyman_cli
 from neyman_cli import NeymanError, simulate
 from neyman_cli.core.streams import run_keys, uniform, uniform_pair
-from neyman_cli.designs.problem import Problem
+from neyman_cli.designs.problem import TwoArmProblem
 from neyman_cli.designs.registry import configure_design, parse_design
 from neyman_cli.simulation.moments import Moments
 
@@ -51,7 +51,7 @@ def estimates_by_definition(estimator, arm, q, values):
 @pytest.mark.parametrize("estimator", ["ht", "hajek", "aipw"])
 def test_variance_and_bias_match_exact_enumeration(estimator):
     values = np.random.default_rng(0).normal([[1], [2]], [[0.5], [2]], (2, 10))
-    chance, arm, q = every_path(configure_design(parse_design("guarded"), Problem(10, estimator != "ht")), values)
+    chance, arm, q = every_path(configure_design(parse_design("guarded"), TwoArmProblem(10, estimator != "ht")), values)
     errors = estimates_by_definition(estimator, arm, q, values) - np.mean(values[1] - values[0])
     row = row_of(table(*values), "guarded", estimator, reps=100_000)
     assert row["t_var"] == approx(10 * chance @ errors**2, abs=4 * row["t_var_se"])
