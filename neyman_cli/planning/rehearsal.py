@@ -50,7 +50,7 @@ def shape_of(values: Floats, weights: Floats) -> Shape | None:
     values, shares = values[order] - values[order[len(order) // 2]], weights[order] / weights.sum()
     tails = np.geomspace(max(1 / len(values), 1e-6), 0.5, STEPS)
     step = np.searchsorted(np.concatenate([tails, 1 - tails[-2::-1]]), np.cumsum(shares) - shares / 2)
-    chances, totals = np.bincount(step, shares), np.bincount(step, shares * values)
+    chances, totals = np.bincount(step, shares).astype(float), np.bincount(step, shares * values)
     points, chances = totals[chances > 0] / chances[chances > 0], chances[chances > 0]
     points = (points - chances @ points) / (np.ptp(points) or 1.0)
     return Shape(points / math.sqrt(chances @ points**2), chances) if points.any() else None

@@ -140,17 +140,17 @@ def test_an_imputed_table_keeps_its_clusters_and_its_true_size(tmp_path):
     assert neyman_cli.plan(tmp_path / "both.csv", effect=1)["pilot"]["size"] == 24
 
 
-@pytest.mark.parametrize("waves", [{}, {"batches": 2}])
+@pytest.mark.parametrize("waves", [{}, {"batches": 4}])
 def test_the_advised_commands_run(tmp_path, monkeypatch, waves):
     monkeypatch.chdir(tmp_path)
-    pilot = trial(400, slope=3, spread=5).assign(region=np.arange(400) % 2, unit=range(400))
+    pilot = trial(400, slope=3, spread=8).assign(region=np.arange(400) % 2, unit=range(400))
     pilot["y"] += 5 * pilot["region"]
     advice = simulate(pilot, covariates="x0", block="region", reps=50, **waves)["recommendation"]
     pilot.drop(columns="arm").to_csv("roster.csv", index=False)
     assert neyman(*shlex.split(advice["command"])[1:]).exit_code == 0
     if waves:
-        neyman_cli.assign("trial", from_=pilot[["unit", "region", "x0"]][:200])
-        neyman_cli.record("trial", from_=pilot[["unit", "y"]][:200])
+        neyman_cli.assign("trial", from_=pilot[["unit", "region", "x0"]][:100])
+        neyman_cli.record("trial", from_=pilot[["unit", "y"]][:100])
     assert advice["adapt"] == bool(waves)
     assert "Adjust" in neyman(*shlex.split(advice["analysis"])[1:]).stdout.title()
 

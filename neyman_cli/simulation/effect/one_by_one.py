@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neyman_cli.core.specs import Spec
-from neyman_cli.designs.problem import TwoArmProblem, Truth
+from neyman_cli.designs.problem import Truth, TwoArmProblem
 from neyman_cli.designs.registry import Design, configure_design
 from neyman_cli.results.effect import PopulationRow
 from neyman_cli.simulation.effect.jobs import Tallied, interval_figures
@@ -27,7 +27,9 @@ class OneByOne(NamedTuple):
     @classmethod
     def of(cls, spec: Spec, yardstick: PopulationRow, population: Population, minimize: bool) -> "OneByOne":
         worst, best = sorted(map(float, (population.values.min(), population.values.max())), reverse=minimize)
-        problem = TwoArmProblem(population.units, TALLIES[yardstick.estimator].centred, Truth(yardstick.best_p, worst, best))
+        problem = TwoArmProblem(
+            population.units, TALLIES[yardstick.estimator].centred, Truth(yardstick.best_p, worst, best)
+        )
         return cls(spec.text, configure_design(spec, problem), population, [yardstick], minimize)
 
     def run(self, keys: Any, alpha: float) -> list[Tallied]:
