@@ -13,6 +13,3 @@ class TwoArmProblem(NamedTuple):
     units: int
     centred: bool = True  # whether the estimator ignores the outcome's origin, as all but `ht` do
     truth: Truth | None = None
-
-
-Problem = TwoArmProblem  # until the callers have moved
