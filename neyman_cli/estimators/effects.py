@@ -1,6 +1,6 @@
 """An estimand, by an estimator, on a sample: the figures of each contrast, or the cause of there being none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -13,7 +13,7 @@ from neyman_cli.estimators.estimator import Estimator
 from neyman_cli.estimators.sample import Sample
 from neyman_cli.inference.estimate import MIN_DF, ROUNDING, Contrasts, Estimate, Fit, joined, undefined_is_nan
 from neyman_cli.inference.intervals import Interval, Level, interval, relative_lift, student
-from neyman_cli.model.groups import sum_by
+from neyman_cli.model.groups import rows_by, sum_by
 
 NEGLIGIBLE_WIDENING = 1.1
 
@@ -166,12 +166,25 @@ def estimate(sample: Sample, estimator: Estimator, contrasts: Contrasts | None =
             scores=lambda: np.zeros((len(none), sample.trial.buckets.size)),
         )
         return Effects(sample, contrasts, empty)
-    estimand = sample.estimand.take(sample.observed)
-    asked = [contrasts] if estimand.linear else contrasts.each()
-    inquiries = (
-        Inquiry(sample.values, sample.arm, each, partial(estimator.fit, sample, contrasts=each)) for each in asked
-    )
-    return Effects(sample, contrasts, joined([estimand.answer(inquiry) for inquiry in inquiries]))
+    asked = [(sample, contrasts)] if sample.estimand.linear else _one_by_one(sample, estimator, contrasts)
+    return Effects(sample, contrasts, joined([_answer(part, estimator, each) for part, each in asked]))
+
+
+def _answer(sample: Sample, estimator: Estimator, contrasts: Contrasts) -> Fit:
+    inquiry = Inquiry(sample.values, sample.arm, contrasts, partial(estimator.fit, sample, contrasts=contrasts))
+    return sample.estimand.take(sample.observed).answer(inquiry)
+
+
+def _one_by_one(sample: Sample, estimator: Estimator, contrasts: Contrasts) -> Iterator[tuple[Sample, Contrasts]]:
+    """Each contrast on its own arms' rows, where the others have no say in it, so that many arms cost no more."""
+    trial, (_, sides) = sample.trial, contrasts.arms.shape
+    if len(sample.n) == sides or estimator.adjusts or trial.design.batch or trial.target == "trial":
+        yield from ((sample, each) for each in contrasts.each())
+        return
+    observed, of_arms = np.arange(trial.design.rows)[sample.observed], rows_by(sample.arm, len(sample.n))
+    for each in contrasts.each():
+        rows = observed[np.concatenate([of_arms[arm] for arm in each.arms[0]])]
+        yield sample.subset(rows) if len(rows) else sample, each
 
 
 def _arm_causes(sample: Sample) -> list[str | None]:

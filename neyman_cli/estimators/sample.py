@@ -167,6 +167,7 @@ class Sample:
                 cluster=self.column(design.cluster.codes if design.cluster else None),
                 weight=self.column(trial.row_weights if scheme.weighted else trial.weights),
                 units=self.column(design.n),
+                counts=None if scheme.strata else self.n,
                 for_trial=trial.target == "trial",
                 buckets=lambda rows=self.observed: trial.buckets.take(rows),  # type: ignore[misc]
             )

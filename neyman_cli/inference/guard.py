@@ -13,7 +13,7 @@ from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.inference.estimate import Estimate, satterthwaite, undefined_is_nan
 
 BORROWED_FREEDOM = 3.0  # the most that the pooled variance counts for
-SPARE_FREEDOM = 2.0  # on top of what heavy tails leave of a side's degrees of freedom
+SPARE_FREEDOM = 1.0  # on top of what heavy tails leave of a side's degrees of freedom
 SKEW_FREEDOM = 10.0  # what the sides' common skewness counts for
 ARM_LESS_CONTROL = np.array([-1.0, 1.0])
 

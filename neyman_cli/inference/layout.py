@@ -57,6 +57,7 @@ class RowLayout:
     cluster: Ints | None = None
     weight: Floats | None = None
     units: Ints | None = None  # that each row of a summary stands for
+    counts: Floats | None = None  # of each cell's units, where they are known already
     regressors: Regressors | None = None
     matched: Ints | None = None  # groups of like draws, which a balanced design spread over the arms
     own_slopes: bool = True  # whether an arm that is large enough gets them
@@ -76,7 +77,7 @@ class RowLayout:
     @cached_property
     def grid(self) -> Grid:
         cell, keys = self._crossing
-        units = draws = sum_by(cell, len(keys), self.units)
+        units = draws = sum_by(cell, len(keys), self.units) if self.counts is None else self.counts
         if self.pieces:
             draws = sum_by(self.pieces.cell, len(keys), 1.0 * (sum_by(self.pieces.codes, len(self.pieces.cell)) > 0))
         weight = units if self.weight is None else sum_by(cell, len(keys), self.weight)

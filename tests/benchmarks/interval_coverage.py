@@ -1,6 +1,6 @@
 """How often the intervals of `analyze` hold the truth, and how wide they are beside the textbook ones.
 
-    python interval_coverage.py [--part simple|trials|adaptive] [--only TEXT] [--runs N] [--seed S]
+    python interval_coverage.py [--part simple|trials|adaptive|sequential] [--only TEXT] [--runs N] [--seed S]
 
 A run without an interval counts as a miss. A peer is valid in a cell where it covers 93.5%.
 """
@@ -29,6 +29,7 @@ from neyman_cli.options.analyze import AnalysisOptions
 
 VALID = 0.935
 SIZES, SPLITS = (60, 300, 1000, 3000), ("10/90", "50/50", "90/10", "Neyman")
+WATCHED = ("40 unequal clusters", "a ramp, a covariate", "ratio, simple", "90% quantile, simple", "complier, simple")
 
 
 class Score(NamedTuple):
@@ -168,8 +169,25 @@ def adaptive(runs, seed, only):
             )
 
 
+def sequential(runs, seed, only):
+    """Ten looks, as the rows come in."""
+    print("| Trial | Sequential ever misses |\n|---|---:|")
+    for name in (name for name in WATCHED if only in name):
+        rng, missed = seeded(seed, name), 0
+        for _ in range(runs):
+            drawn = TRIALS[name](rng)
+            rows, ends = len(drawn.log.arm), []
+            for first in (np.arange(rows * look // 10) for look in range(1, 11)):
+                so_far = drawn._replace(log=drawn.log.take(first), estimand=drawn.estimand.take(first))
+                sample = sample_of(so_far, looks=Looks(True, rows))
+                ends.append(estimate(sample, choose(sample).primary).interval(0.05)[:2])
+            low, high = np.hstack(ends)
+            missed += ((low > drawn.truth) | (high < drawn.truth)).any()
+        print(f"| {name} | {missed / runs:.1%} |", flush=True)
+
+
 def main():
-    parts = {"simple": simple, "trials": trials, "adaptive": adaptive}
+    parts = {"simple": simple, "trials": trials, "adaptive": adaptive, "sequential": sequential}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=list(parts))
     parser.add_argument("--only", default="", help="only the cells whose name holds this text")

@@ -1,6 +1,5 @@
 """Synthetic trials with a known truth, for the coverage study: unequal sizes, skew, drift, blanks and no effect."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +26,15 @@ class Drawn(NamedTuple):
     estimator: tuple = ()
 
 
-def log_of(arm, y, covariates=None, p=None, **groups):
+def log_of(arm, y, covariates=None, p=None, balance=None, **groups):
     """`p` is the probability of arm 1."""
     labels = {name: Labels(codes, tuple(map(str, range(codes.max() + 1)))) for name, codes in groups.items()}
     chances = {} if p is None else {"p_drawn": np.where(arm, p, 1 - p), "probabilities": np.array([1 - p, p]).T}
     columns = {f"x{index}": column for index, column in enumerate([] if covariates is None else covariates)}
     arms = tuple(map(str, range(max(arm.max(), 1) + 1)))
-    return Log(arms=arms, arm=arm, outcomes={"y": 1.0 * y}, covariates=columns, **labels, **chances)
+    return Log(
+        arms=arms, arm=arm, outcomes={"y": 1.0 * y}, covariates=columns, balance=balance or {}, **labels, **chances
+    )
 
 
 def coin(rng, p, size=None):
@@ -133,7 +134,7 @@ def balanced(units, columns, curved=0.0, shares=(0.5, 0.5), lost=0.0):
         design = Randomization(arms=("0", "1"), rows=units, shares=np.array(shares), balance=balance)
         arm = Lottery.of(design).draw(int(rng.integers(2**32)))
         y = x[0] + curved * x[0] ** 2 + arm * (1 + x[0] / 2) + rng.normal(size=units)
-        return Drawn(replace(log_of(arm, np.where(rng.random(units) < lost, np.nan, y)), balance=balance), 1.0)
+        return Drawn(log_of(arm, np.where(rng.random(units) < lost, np.nan, y), balance=balance), 1.0)
 
     return make
 
@@ -171,6 +172,15 @@ def own_effect(treated, sd, skewed=False):
     return make
 
 
+def chase(rng, noise):
+    """Four batches. Each later one gives 90% to the arm whose noise has been higher, which biases a plain mean."""
+    arm = coin(rng, 0.5, len(noise) // 4)
+    for _ in range(3):
+        seen = noise[: len(arm)]
+        arm = np.append(arm, coin(rng, 0.9 if seen[arm == 1].mean() > seen[arm == 0].mean() else 0.1, len(noise) // 4))
+    return arm
+
+
 def assign(design, rng, size):
     """The arms, the noise that a design's groups share, and its columns. The groups' noise has variance 1."""
     row = np.arange(size)
@@ -184,6 +194,12 @@ def assign(design, rng, size):
     if design == "covariate":
         x = rng.normal(size=size)
         return coin(rng, 0.5, size), 0.8 * x + 0.6 * rng.normal(size=size), {"covariates": [x]}
+    if design == "balanced":
+        balance = {"x": (x := rng.normal(size=size))}
+        arm = Lottery.of(Randomization(arms=("0", "1"), rows=size, balance=balance)).draw(int(rng.integers(2**32)))
+        return arm, 0.8 * x + 0.6 * rng.normal(size=size), {"balance": balance}
+    if design == "adaptive":
+        return chase(rng, noise := rng.normal(size=size)), noise, {"batch": row * 4 // size}
     p = np.array([0.5, 0.2, 0.7, 0.1])[row * 4 // size]
     columns = {"batch": row * 4 // size} if design == "batches" else {"p": (p := p + rng.uniform(0, 0.1, size))}
     return coin(rng, p), rng.normal(size=size), columns
@@ -219,7 +235,7 @@ def complier(design, compliers=0.5):
     return make
 
 
-DESIGNS = ("simple", "pairs", "clusters", "covariate", "batches", "probabilities")
+DESIGNS = ("simple", "pairs", "clusters", "covariate", "balanced", "batches", "adaptive", "probabilities")
 TRIALS = {
     "batches that fade, drifting rates": batches(FADING, rates=True),
     "batches that fade, an early effect": batches(FADING, early=0.03, rates=True),

@@ -48,6 +48,16 @@ def test_a_ratio_with_a_baseline_is_that_of_two_adjusted_means(shop):
     assert 0.7 < row["std_error"] / plain["std_error"] < 0.93
 
 
+@pytest.mark.parametrize(("estimand", "outcome"), [("ratio", "orders:per=sessions"), ("quantile", "wait:quantile=0.8")])
+@pytest.mark.parametrize("options", [{}, {"block": "took"}])
+def test_a_third_arm_changes_no_other_contrast(shop, estimand, outcome, options):
+    three = pd.concat([shop[:900].assign(arm=2, wait=99 * shop.wait), shop])
+    alone, beside = (row_of(frame, estimand, outcome=outcome, **options) for frame in (shop, three))
+    assert [beside[key] for key in ("estimate", "ci_low", "n")] == approx(
+        [alone[key] for key in ("estimate", "ci_low", "n")]
+    )
+
+
 def test_a_denominator_of_zero_is_named(shop):
     row = row_of(shop.assign(sessions=shop.sessions * shop.arm), "ratio", outcome="orders:per=sessions")
     assert row["estimate"] is None
