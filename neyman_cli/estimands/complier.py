@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.estimands.estimand import Inquiry, restated
-from neyman_cli.inference.estimate import ROUNDING, Estimate, Fit, stretch
+from neyman_cli.inference.estimate import Estimate, Fit, stretch
 
 NO_TAKE_UP = 1e-12
 
@@ -67,7 +67,7 @@ class Complier:
         found = restated(inquiry.fit(influence), inquiry, outcome.means, estimate)
         first, second = found.scores()[0], taken.scores()[0]
         correlation = np.nan_to_num([first @ second / np.linalg.norm(first) / np.linalg.norm(second)])
-        exact = found.effect.std_error * np.abs(take_up) < ROUNDING * outcome.effect.std_error
+        exact = found.effect.std_error * np.abs(take_up) < inquiry.rounding
         return replace(
             found,
             pivot=AndersonRubin(found.effect, taken.effect.std_error / take_up, correlation),
@@ -75,7 +75,7 @@ class Complier:
             causes=[
                 *found.causes,
                 (none, "the arms took up the treatment alike, so there are no compliers"),
-                (exact, "take-up alone gives the outcome"),
+                (exact, "the outcome shows no variance beyond take-up"),
             ],
             extras={"take_up": take_up},
         )

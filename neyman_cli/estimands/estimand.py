@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints, Mask
-from neyman_cli.inference.estimate import Contrasts, Fit
+from neyman_cli.inference.estimate import ROUNDING, Contrasts, Fit
 
 
 class Inquiry(NamedTuple):
@@ -19,6 +19,11 @@ class Inquiry(NamedTuple):
     arm: Ints
     contrasts: Contrasts
     fit: Callable[[Floats], Fit]  # those contrasts of any column's means, by the estimator in use
+
+    @property
+    def rounding(self) -> float:
+        """A standard error of the outcome's mean that is below this is rounding error."""
+        return float(ROUNDING * np.ptp(self.values) / np.sqrt(len(self.values)))
 
 
 class Estimand(Protocol):

@@ -14,6 +14,7 @@ from neyman_cli.inference.intervals import student
 
 FURTHEST = 40.0  # standard errors; no p-value is told apart from 0 beyond
 USUAL = 1.96
+FEW_DRAWS = 2.8  # up to here, a critical value may be that of a 95% interval with few degrees of freedom
 
 
 class Ladder(NamedTuple):
@@ -38,7 +39,7 @@ class Ladder(NamedTuple):
     def limit(self, level: Floats) -> Floats:
         """For an interval: the k-th of n outcomes has on average k/(n + 1) of the population below it."""
         place = level * (1 + self.step) - self.step / 2
-        return np.where(level <= 0, -np.inf, np.where(level >= 1, np.inf, np.interp(place, self.below, self.values)))
+        return np.interp(place, self.below, self.values)
 
     def indicator(self, level: float) -> tuple[float, float]:
         """The value near the quantile that splits the outcomes most nearly at `level`, and the share up to it."""
@@ -66,8 +67,13 @@ class Side(NamedTuple):
             np.abs(critical), 3 / max(abs(skew), 1e-9)
         )  # further out, Cornish and Fisher's term turns back
         moved = np.maximum(np.abs(critical) + side * skew * (bent**2 - 1) / 6, 0.0)
-        limit = self.ladder.limit(self.level + side * moved * self.error)
-        return np.maximum(side * (limit - self.quantile), 0.0)
+        level = self.level + side * moved * self.error
+        # Even the most extreme outcome is no limit if, among the units that the arm is worth, none need lie beyond.
+        # With clusters that number is itself rough, and gets the benefit of the doubt.
+        worth = min(2 * self.level * (1 - self.level) / self.error**2, 1 / self.ladder.step)
+        none_beyond = np.where(side > 0, self.level, 1 - self.level) ** worth
+        endless = (none_beyond > 0.025 ** np.maximum(1.0, (critical / FEW_DRAWS) ** 2)) & (np.abs(level - 0.5) >= 0.5)
+        return np.where(endless, np.inf, np.maximum(side * (self.ladder.limit(level) - self.quantile), 0.0))
 
     def near(self) -> "Side":
         """Without the outcomes that no interval reaches."""

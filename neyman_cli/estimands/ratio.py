@@ -9,7 +9,7 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.core.outcomes import Outcome
 from neyman_cli.estimands.estimand import Inquiry, of_each_row, restated
-from neyman_cli.inference.estimate import ROUNDING, Fit
+from neyman_cli.inference.estimate import Fit
 
 CLEAR_OF_ZERO = 2.0  # standard errors; nearer than this, the ratio could be anything
 
@@ -51,8 +51,8 @@ class Ratio:
         causes = [
             ((np.abs(below.means) - doubt).min(axis=1) <= 0, "the mean of an arm's denominator is 0, or could be"),
             (
-                found.effect.std_error * np.abs(below.means).max() < ROUNDING * above.effect.std_error,
-                "every row of an arm has the same ratio",
+                found.effect.std_error * np.abs(below.means).max() < inquiry.rounding,
+                "the ratio shows no variance to measure",
             ),
         ]
         return replace(found, causes=[*found.causes, *causes])

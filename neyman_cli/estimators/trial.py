@@ -14,12 +14,12 @@ from neyman_cli.inference.intervals import MAX_POCOCK_LOOKS, AnyTime, Boundary, 
 from neyman_cli.inference.layout import Buckets
 from neyman_cli.inference.strata import Grid, Pooling, weigh
 from neyman_cli.model.data import Labels
-from neyman_cli.model.groups import least_by, sum_by
+from neyman_cli.model.groups import cross, least_by, one_for_each, sum_by
 from neyman_cli.model.randomization import Randomization
 
 DEFAULT_PLANNED_UNITS = 5000  # any fixed number keeps an interval valid; it is narrowest near this one
 SMALL_PROBABILITY = 0.02 - 1e-9
-WORTH_BATCHING = 0.9  # of the weighted means' variance; for less gain, their plainer meaning is kept
+WORTH_BATCHING = 0.8  # of the weighted means' variance; for less gain, their plainer meaning is kept
 STEADY_LEVEL = 0.05  # shares are steady where a test at this level sees no change
 DRAWS_PER_ARM = 16  # steady batches are merged until they have about so many
 STRAY_BATCH = 0.05  # of the mean size; that a smaller batch lacks an arm means nothing
@@ -90,10 +90,13 @@ class Trial:
     @undefined_is_nan
     def _gain_of_batches(self) -> float:
         """The contrasts' summed variance within batches over that of the weighted means, at one spread."""
-        design, (batch, arm, n) = self.design, self.design.by_batch
+        design, (batch, arm, _), arms = self.design, self.design.by_batch, len(self.design.arms)
         assert design.p_drawn is not None
-        arms, weight, contrasts = len(design.arms), 1 / design.p_drawn, Contrasts.against_control(len(design.arms))
-        weighted = sum_by(design.arm, arms, weight**2) / sum_by(design.arm, arms, weight) ** 2
+        assert design.batch is not None
+        cell, keys = cross(design.batch.codes, design.arm, arms)
+        chance = one_for_each(cell, len(keys), design.p_drawn)[np.searchsorted(keys, batch * arms + arm)]
+        sizes, contrasts = design.batch_sizes[batch], Contrasts.against_control(arms)
+        n, weighted = sizes * chance, sum_by(arm, arms, sizes / chance) / design.units**2  # as due, not as drawn
         weighing = weigh(Grid(batch, arm, n, n, n), contrasts, Pooling(np.arange(design.batches)))
         batched = weighing.total(weighing.share**2 * (1 / n[weighing.cell]).sum(axis=1))
         drawn = (design.counts[contrasts.arms] > 0).all(axis=1)

@@ -134,9 +134,13 @@ def cluster_cells(clusters: HajekSums, centres: Floats, cell: Ints, arm: Ints) -
     residual = np.where(
         draws[cell] > 1, gap * np.sqrt((1 - 1 / draws)[cell] / _gap_variance(share, modelled, second[cell])), 0.0
     )
-    squares = residual * residual
-    spread = Spread(draws, np.maximum(draws - 1, 0), total(squares), total(squares * residual), total(squares**2))
-    third = total((share * np.sqrt(modelled)) ** 3)
+    squares, influence = total(residual**2), share * gap
+    # The skew is that of the influence values: where outcomes grow with size, a few large clusters carry it.
+    cubes = np.nan_to_num(total(influence**3) * (squares / total(influence**2)) ** 1.5, posinf=0.0, neginf=0.0)
+    spread, third = (
+        Spread(draws, np.maximum(draws - 1, 0), squares, cubes, total(residual**4)),
+        second**1.5 / draws**0.5,
+    )
     return CellMeans(Sides(mean, variance, df, second, third, spread), Scatter(cr2, df, plain), total(1 / modelled))
 
 

@@ -10,7 +10,7 @@ from neyman_cli.core.arrays import Floats, Ints, Mask
 
 MIN_DF = 0.5  # below this, one unit carries nearly all of an arm's weight
 ROUNDING = 1e-10  # a standard error this far below the usual one is rounding error
-LEAN = 0.4  # skew moves the 97.5% point t of a t statistic by about this, times the skew and t squared
+LEAN = 0.5  # which makes the far side of a rate's interval Wilson's
 MAX_STRETCH = 1 + 2**0.5  # of an interval's longer side over its shorter
 
 # Too few units or no variance give NaN, which callers report with its cause.

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman_cli.core.arrays import Floats, Ints
-from neyman_cli.inference.estimate import Estimate, satterthwaite, undefined_is_nan
+from neyman_cli.inference.estimate import ROUNDING, Estimate, satterthwaite, undefined_is_nan
 
 BORROWED_FREEDOM = 3.0  # the most that the pooled variance counts for
-SPARE_FREEDOM = 1.0  # on top of what heavy tails leave of a side's degrees of freedom
+LEAST_CANCELLED = 0.05
 SKEW_FREEDOM = 10.0  # what the sides' common skewness counts for
 ARM_LESS_CONTROL = np.array([-1.0, 1.0])
 
@@ -100,11 +100,16 @@ def guarded(sides: Sides, weights: Floats, draws: Floats | float | None = None) 
     variances = sides.variance + (safe - own) * sides.second * np.where(np.isfinite(scale), scale, 1.0)
     variance, modelled = (squared * variances).sum(axis=-1), (squared * safe * sides.second).sum(axis=-1)
     sd = np.sqrt(safe)
-    skew = (squared * weights * skewness * safe * sd * sides.third).sum(axis=-1) / modelled / np.sqrt(modelled)
+    thirds = squared * weights * skewness * safe * sd * sides.third
+    skew = thirds.sum(axis=-1) / modelled / np.sqrt(modelled)
     if draws is not None:
         reach = np.abs(weights) * sd
         variance = variance * (1 - np.maximum(2 * reach.max(axis=-1) - reach.sum(axis=-1), 0) ** 2 / draws / modelled)
-    df = satterthwaite(squared * variances, np.minimum(sides.df, freedom + SPARE_FREEDOM))
+    # Where the sides' skews cancel, the interval leans neither way, and heavy tails must cost degrees of freedom.
+    size = over_sides(np.abs(thirds)) + ROUNDING * (modelled * np.sqrt(modelled))[..., None]
+    cancelled = np.nan_to_num(1 - np.abs(over_sides(thirds)) / size)
+    most_df = freedom / np.clip(3 * cancelled, LEAST_CANCELLED, 1.0) + 1
+    df = satterthwaite(squared * variances, np.minimum(sides.df, most_df))
     return Estimate((weights * sides.mean).sum(axis=-1), np.sqrt(variance), df, np.nan_to_num(skew)), variances
 
 

@@ -134,15 +134,21 @@ def _with_thin_strata(weighing: Weighing, terms: Sides, sides: Sides) -> Sides:
     between, _ = scatter_of(_strays(weighing, terms.mean), weighing.share, modelled, contrast, len(weights), thin)
     # Where thin strata carry most of the weight, an arm's tails show only about its overall mean.
     gap = (terms.mean - sides.mean[contrast]) / np.sqrt(terms.second * terms.spread.n)
-    overall = Spread._make(map(weighing.total, terms.spread.about(gap)))
-    overall = overall._replace(freedom=np.maximum(overall.n - 1, 0))
-    spread = Spread._make(np.where(weighing.total(weighing.share * thin)[:, None] > 0.5, overall, sides.spread))
+    each, share, mostly = terms.spread.about(gap), weighing.share[:, None], weighing.total(weighing.share * thin) > 0.5
+    overall = Spread._make(map(weighing.total, each))
+    scale = overall.squares / weighing.total(share**2 * terms.second * each.squares / each.n)
+    cubes = np.nan_to_num(weighing.total(share**3 * terms.third * each.cubes / each.n) * scale**1.5)
+    overall = overall._replace(freedom=np.maximum(overall.n - 1, 0), cubes=cubes)
+    spread = Spread._make(np.where(mostly[:, None], overall, sides.spread))
+    third = np.where(mostly[:, None], sides.second**1.5 / np.sqrt(overall.n), sides.third)
     part = weights**2 * sides.second * np.where(spread.pooled > 0, spread.variance + spread.pooled, 1.0)
     part /= over_sides(part)
     added = part * between[:, None] / weights**2
     added_df = part * freedom_of(weighing.share, contrast, len(weights), thin)[:, None]
     df = satterthwaite(np.stack([sides.variance, added], -1), np.stack([sides.df, added_df], -1))
-    return sides._replace(variance=sides.variance + added, df=np.where(np.isnan(df), sides.df, df), spread=spread)
+    return sides._replace(
+        variance=sides.variance + added, df=np.where(np.isnan(df), sides.df, df), third=third, spread=spread
+    )
 
 
 def _strays(weighing: Weighing, means: Floats) -> Floats:

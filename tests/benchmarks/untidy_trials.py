@@ -106,6 +106,17 @@ def clusters(count, pattern=None, correlation=0.2, spread=1.0, slopes=0, village
     return make
 
 
+def size_matters(paired):
+    def make(rng):
+        cluster = members(rng, 30, 0.9, 12)
+        arm = (within(rng, 15, [0, 1]) if paired else exactly(rng, 20, 10))[cluster]
+        effect, groups = np.log(np.bincount(cluster))[cluster], {"block": cluster // 2} if paired else {}
+        y = effect * (0.5 + arm) + noise_in(rng, cluster, 0.04)
+        return Drawn(log_of(arm, y, cluster=cluster, **groups), effect.mean())
+
+    return make
+
+
 def arms_within_clusters(count):
     def make(rng):
         cluster = members(rng, count, 0.7)
@@ -188,9 +199,10 @@ def assign(design, rng, size):
         return coin(rng, 0.3, size), rng.normal(size=size), {}
     if design == "pairs":
         return within(rng, size // 2, [0, 1]), noise_in(rng, row // 2, 0.5), {"block": row // 2}
-    if design == "clusters":
-        cluster = np.sort(rng.choice(60, size, p=(shares := rng.lognormal(0, 0.6, 60)) / shares.sum()))
-        return exactly(rng, 30, 30)[cluster], noise_in(rng, cluster, 0.15), {"cluster": cluster}
+    if design.endswith("clusters"):
+        half = 30 if design == "clusters" else 12
+        cluster = np.sort(rng.choice(2 * half, size, p=(shares := rng.lognormal(0, 0.6, 2 * half)) / shares.sum()))
+        return exactly(rng, half, half)[cluster], noise_in(rng, cluster, 0.15), {"cluster": cluster}
     if design == "covariate":
         x = rng.normal(size=size)
         return coin(rng, 0.5, size), 0.8 * x + 0.6 * rng.normal(size=size), {"covariates": [x]}
@@ -264,6 +276,8 @@ TRIALS = {
     "12 pairs of clusters, 12 household covariates": clusters(24, [0, 1], spread=0.3, slopes=12),
     "40 clusters, 12 household covariates": clusters(40, spread=0.5, slopes=12),
     "30 clusters, 6 village covariates": clusters(30, spread=0.5, village_slopes=6),
+    "30 clusters, 10 treated, the effect grows with their size": size_matters(False),
+    "15 pairs of clusters, the effect grows with their size": size_matters(True),
     "arms vary within 25 clusters": arms_within_clusters(25),
     **{
         f"{blanks} of 200 rows with blank covariates": covariates(100, 100, 2, use=10, blanks=blanks)
@@ -286,6 +300,7 @@ TRIALS = {
     "the trial's own effect, skewed": own_effect(0.75, 3, skewed=True),
     **{f"ratio, {design}": ratio(design) for design in DESIGNS},
     **{f"90% quantile, {design}": quantile(design, 0.9) for design in DESIGNS},
+    "90% quantile of 400 in 24 clusters": quantile("few clusters", 0.9, 400),
     "median of 60": quantile("simple", 0.5, 60),
     "99% quantile of 3,000": quantile("simple", 0.99, 3000),
     "median of whole numbers": quantile("simple", 0.5, 300, rounded=True),

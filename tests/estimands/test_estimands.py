@@ -63,7 +63,8 @@ def test_a_denominator_of_zero_is_named(shop):
     assert row["estimate"] is None
     assert "denominator" in row["no_interval"]
     assert (
-        "same ratio" in row_of(shop.assign(cost=shop.sessions / 3), "ratio", outcome="cost:per=sessions")["no_interval"]
+        "no variance"
+        in row_of(shop.assign(cost=shop.sessions / 3), "ratio", outcome="cost:per=sessions")["no_interval"]
     )
 
 

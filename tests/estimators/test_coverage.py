@@ -18,9 +18,9 @@ def least(runs):
         ("normal, spread x 10", 300, "90/10", 1.06),
         ("normal, spread x 10", 1000, "Neyman", 1.01),
         ("exponential x 3", 1000, "Neyman", 1.03),
-        ("lognormal x 3", 300, "90/10", 1.8),  # Welch covers 88%
-        ("revenue x 3", 1000, "90/10", 2.1),  # 83%
-        ("rates 1%", 1000, "90/10", 2.1),  # 62%
+        ("lognormal x 3", 300, "90/10", 1.45),  # Welch covers 88%
+        ("revenue x 3", 1000, "90/10", 1.65),  # 83%
+        ("rates 1%", 1000, "90/10", 1.8),  # 62%
     ],
 )
 def test_two_arms_cover_and_are_wider_than_welch_only_where_it_fails(population, units, split, widest):

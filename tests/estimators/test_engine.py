@@ -49,8 +49,10 @@ def documented_interval(arms):
         own / (1 - 1 / (9 * events) - 1.28 / np.sqrt(9 * events)) ** 3,
     )
     g, variance = (e * skewness + 10 * np.average(skewness, weights=n)) / (e + 10), (v / n).sum()
-    t = stats.t.ppf(0.975, variance**2 / ((v / n) ** 2 / np.minimum(n - 1, e + 1)).sum())
-    x = np.clip(0.4 * t * np.diff(g * v**1.5 / n**2)[0] / variance**1.5 * np.array([-1, 1]), 0, 1)
+    m = g * v**1.5 / n**2
+    c = np.clip(3 * (1 - abs(m[1] - m[0]) / abs(m).sum()), 0.05, 1)
+    t = stats.t.ppf(0.975, variance**2 / ((v / n) ** 2 / np.minimum(n - 1, 1 + e / c)).sum())
+    x = np.clip(t / 2 * (m[1] - m[0]) / variance**1.5 * np.array([-1, 1]), 0, 1)
     return arms[1].mean() - arms[0].mean() + np.array([-1, 1]) * t * variance**0.5 * (x + np.sqrt(1 + x**2))
 
 
