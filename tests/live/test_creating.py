@@ -94,7 +94,7 @@ def test_awkward_labels_come_back_from_an_export(tmp_path):
     arms = ["None", "=1+1", 'say "hi", twice', "-5", "Größe 😀", "007", "treat", "drawn", "a\\b"]
     api.init(tmp_path / "trial", arms=arms, units=300, seed=0)
     rows = api.assign(tmp_path / "trial", *range(300)).rows
-    api.record(tmp_path / "trial", 0, 1)
+    api.record(tmp_path / "trial", 0, 1, rest_missing=True)
     api.export(tmp_path / "trial", tmp_path / "log.csv")
     log = read_log(tmp_path / "log.csv", Columns())
     assert [log.arms[arm] for arm in log.arm] == [row["arm"] for row in rows]

@@ -141,7 +141,7 @@ def test_a_folder_and_its_export_agree_by_the_options_that_export_names(tmp_path
     words = api.export(folder, tmp_path / "log.csv").notes[-1].partition(" give ")[2].split()
     of_folder, of_export = primary(api.analyze(folder)), primary(json_of("analyze", tmp_path / "log.csv", *words))
     assert len(of_folder) == 4
-    assert of_export == {name: approx(row, rel=0.01 if recorded < 100 else 1e-9) for name, row in of_folder.items()}
+    assert of_export == {name: approx(row, rel=1e-9) for name, row in of_folder.items()}
 
 
 @pytest.mark.parametrize(
