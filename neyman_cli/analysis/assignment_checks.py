@@ -212,7 +212,7 @@ def _covariate_balance(trial: Trial, columns: Mapping[str, Floats | Labels]) -> 
     for name, column in columns.items():
         for values in _terms(column):
             sample = Sample(trial=trial, name=name, outcome=values, estimand=Mean(), covariates={})
-            p_values = estimate(sample, choose(sample).primary).interval(FAIL_LEVEL).p_value
+            p_values = _p_of_no_effect(sample)
             tests += [(p_value, name) for p_value in p_values[~np.isnan(p_values)].tolist()]
     if not tests:
         return Check("covariate_balance", "skipped", "The covariates vary too little to be compared between arms.")
@@ -226,6 +226,16 @@ def _covariate_balance(trial: Trial, columns: Mapping[str, Floats | Labels]) -> 
         f"'{worst}' differs between the arms ({p_text(p_value)}). If the treatment could have moved it, leave it out "
         "or make it an outcome. If not, look for a fault in the assignment.",
     )
+
+
+def _p_of_no_effect(sample: Sample) -> Floats:
+    """A column that is constant in an arm, as a dose or a price is, has only the variance that the draw gives it."""
+    p_values = estimate(sample, choose(sample).primary).interval(FAIL_LEVEL).p_value
+    if np.isnan(p_values).any() and np.any((sample.n > 1) & (sample.spread.squares == 0)) and np.ptp(sample.values):
+        from neyman_cli.analysis.balance import balance_test
+
+        return np.array([row.p_value for row in balance_test(sample.trial.design, {"": sample.outcome}).rows], float)
+    return p_values
 
 
 def _terms(column: Floats | Labels) -> Iterator[Floats]:

@@ -16,7 +16,7 @@ MUCH_MISSING = 0.2
 PERIODS_PER_STRATUM = 10
 
 
-def attrition_check(sample: Sample) -> Check:
+def attrition_check(sample: Sample, what: str = "outcomes") -> Check:
     design, missing = sample.trial.design, sample.missing
     if design.n is not None:
         return Check("attrition", "skipped", "A summary does not show whether outcomes are missing.")
@@ -30,9 +30,18 @@ def attrition_check(sample: Sample) -> Check:
     rates, arms = missing[drawn] / assigned[drawn], np.array(design.arms, object)[drawn]
     ends = rates.argmin(), len(rates) - 1 - rates[::-1].argmax()
     low, high = (f"{rates[index]:.1%} in '{arms[index]}'" for index in ends)
-    detail = f"Missing outcomes: {missing.sum():,.0f}, from {low} to {high} ({p_text(p_value)} for a difference)."
+    detail = f"Missing {what}: {missing.sum():,.0f}, from {low} to {high} ({p_text(p_value)} for a difference)."
     status = status_of(p_value)
     return Check("attrition", "warn" if status == "ok" and share > MUCH_MISSING else status, detail)
+
+
+def take_up_check(fitted: Fitted) -> Check | None:
+    """The effect on compliers also loses the units whose take-up is blank, and often that is just one arm's."""
+    if not fitted.compliers or (taken := fitted.compliers[0].effects.sample).n.sum() == fitted.sample.n.sum():
+        return None
+    found, lost = attrition_check(taken, "take-up or outcomes"), fitted.sample.n.sum() - taken.n.sum()
+    left_out = f"The effect on compliers leaves out {lost:,.0f} more for a blank take-up."
+    return Check("take_up", found.status, f"{left_out} {found.detail} If a blank means not taken, write 0 there.")
 
 
 @undefined_is_nan

@@ -84,6 +84,11 @@ def fit_measure(
         )
     if isinstance(table, Log) and table.received is not None and measure.is_mean:
         taken = Sample.of(trial, measure.name, measure.values, Complier(table.received), measure.covariates)
+        if np.any(unknown := (taken.n == 0) & (sample.n > 0)):
+            raise NeymanError(
+                f"--received is blank for every unit of '{table.arms[int(unknown.argmax())]}' that has {measure.name}. "
+                "If a blank means not taken, write 0 there."
+            )
         compliers.append(run(taken, choose(taken, named).primary, pairs.against_control, True))
     primary = [run(sample, choice.primary, compared, True) for compared in comparisons]
     beside = [run(sample, estimator, pairs, False) for estimator in choice.beside if others]

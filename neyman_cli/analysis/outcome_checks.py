@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from neyman_cli.analysis.attrition import attrition_check
+from neyman_cli.analysis.attrition import attrition_check, take_up_check
 from neyman_cli.analysis.estimates import Fitted
 from neyman_cli.core.arrays import Floats
 from neyman_cli.core.outcomes import Outcome
@@ -45,6 +45,8 @@ def _worst(name: str, found: dict[str, Check], outcomes: int) -> Check:
 def _checks_of(fitted: Fitted) -> Iterator[Check]:
     sample, measure = fitted.sample, fitted.measure
     yield attrition_check(sample)
+    if take_up := take_up_check(fitted):
+        yield take_up
     if measure.asked.quantile or not sample.n.any():
         return
     if events := _events(sample):

@@ -66,8 +66,8 @@ def subgroup_rows(fitted: Fitted, groups: Subgroups, alpha: float, progress: flo
 def _p_of_one_effect(
     levels: Sequence[Effects], index: int, alike: Floats, alpha: float, progress: float | None
 ) -> float:
-    """Welch's (1951) test, over the levels that have an interval; `alike` is the correlation of their estimates."""
-    kept = [code for code, effects in enumerate(levels) if not effects.no_interval[index]]
+    """Welch's (1951) test, over the levels that have an error; `alike` is the correlation of their estimates."""
+    kept = [code for code, effects in enumerate(levels) if effects.safe_error[index] > 0]
     count = len(kept)
     if count < 2:
         return np.nan

@@ -36,6 +36,8 @@ EVEN = noise([0, 1] * 500, unit=range(1000), x=np.random.default_rng(1).normal(s
         ("outlier", {"outcome": EVEN.outcome.mask(EVEN.unit == 7, 999)}, {}, "ok warn"),
         ("weights", {"p": np.where(EVEN.unit == 0, 0.01, 0.5)}, {}, "skipped warn"),
         ("filter", {"x": EVEN.x + 0.4 * EVEN.arm}, {"where": "x>0"}, "ok warn"),
+        ("covariate_balance", {"x": EVEN.arm}, {"covariates": "x"}, "ok fail"),
+        ("covariate_balance", {"x": 10 - EVEN.arm * EVEN.x.abs()}, {"covariates": "x"}, "ok fail"),
         ("covariate_balance", {"x": EVEN.x + 0.4 * EVEN.arm}, {"covariates": "x"}, "ok fail"),
         ("covariate_balance", {"x": EVEN.x.mask((EVEN.arm == 1) & (EVEN.unit < 200))}, {"covariates": "x"}, "ok fail"),
     ],
@@ -164,3 +166,15 @@ def test_progress_is_counted_in_what_was_assigned():
     users = EVEN.assign(unit=EVEN.unit % 100)
     once, watched = (analyze(users, **plan).estimates[0] for plan in ({}, {"sequential": True, "planned_units": 100}))
     assert (watched.ci_high - watched.ci_low) / (once.ci_high - once.ci_low) == approx(1.55, abs=0.02)
+
+
+def test_blank_take_up_is_counted_and_compared():
+    frame = EVEN.assign(took=EVEN.arm * (EVEN.x > -0.5))
+    assert "take_up" not in [check.name for check in analyze(frame, received="took").checks]
+    alike = check_of(frame.assign(took=frame.took.mask(EVEN.unit < 50)), "take_up", received="took")
+    assert alike.status == "ok"
+    assert "leaves out 50" in alike.detail
+    absent = frame.assign(took=frame.took.mask((EVEN.arm == 1) & (frame.took == 0)))
+    assert check_of(absent, "take_up", received="took").status == "fail"
+    with pytest.raises(NeymanError, match="blank for every unit of '0'"):
+        analyze(frame.assign(took=frame.took.mask(EVEN.arm == 0)), received="took")
