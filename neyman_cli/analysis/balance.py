@@ -70,8 +70,21 @@ def balance_table(design: Randomization, covariates: Covariates) -> list[Balance
         gap = (precision * np.nan_to_num(total / size - total[:, :1] / size[:, :1])).sum(axis=0) / precision.sum(axis=0)
         scaled = np.where(gap == 0, 0.0, gap / np.sqrt((sd**2 + sd[0] ** 2) / 2))
         for arm in np.flatnonzero(design.counts[1:]) + 1:
-            figures = origin + mean[arm], origin + mean[0], gap[arm], scaled[arm], None, sd[arm], sd[0]
-            rows.append(BalanceRow(name, level, design.arms[arm], *map(finite, figures), int(n[arm]), int(n[0])))  # type: ignore[call-arg]
+            row = BalanceRow(
+                covariate=name,
+                level=level,
+                arm=design.arms[arm],
+                mean=finite(origin + mean[arm]),
+                control_mean=finite(origin + mean[0]),
+                difference=finite(gap[arm]),
+                standardized_difference=finite(scaled[arm]),
+                p_value=None,
+                sd=finite(sd[arm]),
+                control_sd=finite(sd[0]),
+                n=int(n[arm]),
+                control_n=int(n[0]),
+            )
+            rows.append(row)
     return rows
 
 
@@ -87,7 +100,7 @@ def balance_test(design: Randomization, covariates: Covariates, seed: int = 0, i
         single, joint = _redrawn(lottery, drawn, totals, treated, seed)
     else:
         law = _Law(drawn.arm, drawn.stratum if design.strata else None, None if weight is None else weight[drawn.row])
-        single = np.array([law.single_p(totals, arm) for arm in treated])
+        single = np.array([law.single_p(totals, arm) for arm in treated.tolist()])
         if single.size == 1:
             joint = Joint(finite(single.item()), "moments")
         elif len(treated) <= MAX_JOINT_ARMS and single.size <= MAX_JOINT:
@@ -137,7 +150,7 @@ def _totals(design: Randomization, drawn: DrawnUnits, covariates: Covariates) ->
         size = total @ total
         total -= _means(total, stratum) / np.maximum(_means(~blank, stratum) if blank.any() else 1.0, 1e-12)
         total[blank] = 0.0
-        if design.whole_clusters:
+        if len(drawn.row) < design.rows:
             total = sum_by(drawn.of_row, len(drawn.row), total)
         totals.append(total * (np.sqrt(len(total) / left) if (left := total @ total) > 1e-18 * size else 0.0))
     return np.array(totals)
@@ -163,7 +176,7 @@ class _Law(NamedTuple):
         pair, among = self, (self.arm == arm) | (self.arm == 0)
         if not among.all():
             rows = np.flatnonzero(among)
-            pair = _Law(self.arm[rows], *(None if each is None else each[rows] for each in self[1:]))
+            pair = _Law._make(None if each is None else each[rows] for each in self)
             totals = totals.take(rows, axis=1)
             totals -= _means(totals, pair.stratum)
         (contrast,), covariance = pair._contrasts(np.array([arm]))

@@ -13,7 +13,15 @@ import numpy as np
 from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.designs.lottery import Lottery
-from neyman_cli.designs.redrawing import NOT_OUR_DRAW, DrawnUnits, balanced_again, every_assignment, sum_over_runs, ways
+from neyman_cli.designs.redrawing import (
+    NOT_OUR_DRAW,
+    SPLIT_CLUSTERS,
+    DrawnUnits,
+    balanced_again,
+    every_assignment,
+    sum_over_runs,
+    ways,
+)
 from neyman_cli.inference.regressors import Regressors, regressors_of, whitening
 from neyman_cli.model.data import Labels
 from neyman_cli.model.groups import blocks, sum_by
@@ -65,6 +73,8 @@ def permutation_test(
             found.append([_exchanged(scores, lottery, pair, draws, seed) for pair in pairs])
     p = np.concatenate([np.transpose([test.p for test in tests]) for tests in found])
     notes = [NOT_OUR_DRAW] if design.balance and not (lottery or design.replay) else []
+    if design.mixed_clusters and len(drawn.row) < design.rows:
+        notes.append(SPLIT_CLUSTERS)
     return Permuted(p, [test.draws for test in found[0]], [test.exact for test in found[0]], notes)
 
 

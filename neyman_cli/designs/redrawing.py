@@ -14,11 +14,16 @@ from neyman_cli.core.arrays import Floats, Ints
 from neyman_cli.core.progress import progress_bar
 from neyman_cli.core.streams import run_keys
 from neyman_cli.designs.lottery import LARGEST_GROUP, Lottery, id_order
-from neyman_cli.model.groups import blocks, cross, one_for_each, rows_by
+from neyman_cli.model.groups import blocks, cross, one_for_each, own_shares, rows_by
 from neyman_cli.model.randomization import Randomization
 
 CHUNK_ENTRIES = 2**18  # runs x units that are held at once
+LUMPY_LEVEL = 0.05
 
+SPLIT_CLUSTERS = (
+    "Some clusters hold several arms, yet their rows were not drawn one by one. The test takes a cluster's rows of "
+    "one arm as drawn together, which is an approximation."
+)
 NOT_OUR_DRAW = (
     "These arms are not a draw that `neyman randomize` could make from these rows with this --balance, as when rows "
     "were removed since. The test therefore ignores the balancing, which makes its p-values too large if anything."
@@ -26,7 +31,7 @@ NOT_OUR_DRAW = (
 
 
 class DrawnUnits(NamedTuple):
-    """What got an arm by one draw: a cluster, or else a row."""
+    """What got an arm by one draw: a cluster, its rows of one arm where it holds several, or else a row."""
 
     of_row: Ints
     row: Ints  # one of each
@@ -36,8 +41,8 @@ class DrawnUnits(NamedTuple):
     @classmethod
     def of(cls, design: Randomization) -> "DrawnUnits":
         of_row = row = np.arange(design.rows)
-        if design.cluster and design.whole_clusters:
-            parts, _ = cross(design.cluster.codes, design.arm, len(design.arms))  # a few clusters may hold two arms
+        if design.cluster and (design.whole_clusters or _lumpy(design)):
+            parts, _ = cross(design.cluster.codes, design.arm, len(design.arms))
             of_row = (np.cumsum(np.bincount(parts) > 0) - 1)[parts]
             row = one_for_each(of_row, int(of_row.max()) + 1, row)
         stratum = design.strata.codes[row] if design.strata else np.zeros(len(row), np.intp)
@@ -47,6 +52,18 @@ class DrawnUnits(NamedTuple):
         """Strata x arms."""
         strata = int(self.stratum.max()) + 1
         return np.bincount(self.stratum * arms + self.arm, minlength=strata * arms).reshape(strata, arms)
+
+
+def _lumpy(design: Randomization) -> bool:
+    """Whether the clusters' rows share arms more than rows drawn one by one within strata would, by Pearson's test."""
+    from scipy.special import chdtrc
+
+    assert design.cluster
+    stratum, arms = design.strata.codes if design.strata else np.zeros_like(design.arm), len(design.arms)
+    part, _ = cross(stratum, design.cluster.codes, len(design.cluster.names))
+    statistic = (own_shares(part, design.arm, arms) / own_shares(stratum, design.arm, arms)).sum() - design.rows
+    parts, strata = (np.count_nonzero(np.bincount(codes)) for codes in (part, stratum))
+    return parts > strata and chdtrc((parts - strata) * (arms - 1), statistic) < LUMPY_LEVEL
 
 
 def balanced_again(design: Randomization, drawn: DrawnUnits, ids: Any = None) -> Lottery | None:

@@ -73,6 +73,16 @@ def test_unequal_spreads_keep_the_level():
     assert 0.03 < np.mean(p_of(drawn(1 * arm), outcomes) <= 0.05) < 0.08
 
 
+@pytest.mark.parametrize(("moved", "least"), [(0.02, 0.02), (0.2, 0), (0.5, 0.02)])
+def test_clusters_with_both_arms_keep_the_level(moved, least):
+    """A few movers, two saturations, and arms that were drawn by row."""
+    rng, cluster, found = np.random.default_rng(9), np.arange(400) // 20, []
+    for seed in range(40):
+        design = drawn(cluster % 2 ^ (rng.random(400) < moved), cluster=cluster)
+        found.append(p_of(design, rng.normal(size=(20, 20))[:, cluster] + rng.normal(size=(20, 400)), 99, seed))
+    assert least <= np.mean(np.array(found) <= 0.05) < 0.075
+
+
 def test_a_covariate_gives_power_and_weights_count():
     rng = np.random.default_rng(5)
     x, arm = rng.normal(size=100), np.arange(100) % 2
