@@ -168,6 +168,7 @@ class Sample:
                 weight=self.column(trial.row_weights if scheme.weighted else trial.weights),
                 units=self.column(design.n),
                 counts=None if scheme.strata else self.n,
+                response=self.n.sum() / (design.units if self.subgroup is None else len(self.subgroup)),
                 for_trial=trial.target == "trial",
                 buckets=lambda rows=self.observed: trial.buckets.take(rows),  # type: ignore[misc]
             )

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from neyman_cli.core.arrays import Floats, Ints
+from neyman_cli.core.arrays import Floats, Ints, Mask
 from neyman_cli.inference.cells import CellMeans, CellSums
 from neyman_cli.inference.estimate import Contrasts, Estimate, Fit, joined, undefined_is_nan
-from neyman_cli.inference.guard import guarded
+from neyman_cli.inference.guard import Spread, guarded
 from neyman_cli.inference.influence import Comparison, Influence
 from neyman_cli.inference.layout import RowLayout
 from neyman_cli.inference.strata import Weighing, pooled_sides, textbook, weigh
@@ -58,10 +58,13 @@ def _loadings(weighing: Weighing, cells: CellMeans, found: Fit) -> Floats:
 
 
 @undefined_is_nan
-def _from_cells(layout: RowLayout, weighing: Weighing, cells: CellMeans, origin: float) -> Fit:
+def _from_cells(
+    layout: RowLayout, weighing: Weighing, cells: CellMeans, origin: float, varies: Mask | bool = True
+) -> Fit:
     grid, pooling, weights = layout.grid, layout.pooling, weighing.contrasts.weights
     only_batches = pooling.batch is not None and not pooling.blocked
     sides = pooled_sides(weighing, cells.sides.take(weighing.cell), shrink=only_batches)
+    sides = sides._replace(spread=Spread._make([*sides.spread[:2], *(each * varies for each in sides.spread[2:])]))
     effect, variances = guarded(sides, weights, _trial_size(layout, weighing, cells) if layout.for_trial else None)
     strata, draws = weighing.total(np.ones(len(weighing.share))), weighing.total(grid.draws[weighing.cell])
     plain = textbook(weighing, grid, cells, effect.estimate, layout.stratum is not None, layout.cluster is not None)
@@ -90,7 +93,7 @@ def _from_cells(layout: RowLayout, weighing: Weighing, cells: CellMeans, origin:
 def _trial_size(layout: RowLayout, weighing: Weighing, cells: CellMeans) -> Floats:
     """The draws in the trial, counted in independent units. Between thin strata, no gain can be shown."""
     worth = weighing.total(cells.worth[weighing.cell]) / weighing.total(layout.grid.draws[weighing.cell])
-    size = layout.grid.draws.sum() / layout.runs * worth.max(axis=1)
+    size = layout.grid.draws.sum() / layout.runs / layout.response * worth.max(axis=1)
     return np.where(weighing.total(weighing.share * weighing.thin) > 0.5, np.inf, size)
 
 
@@ -109,7 +112,8 @@ def _bucketed(comparison: Comparison, scores: Floats) -> Floats:
 def _row_by_row(layout: RowLayout, values: Floats, weighing: Weighing) -> Fit:
     comparison = Comparison(layout, values, weighing)
     influence, confounded = comparison.adjust()
-    found = _from_cells(layout, weighing, comparison.cells(influence), float(values[0]))
+    varies = bool(influence.lines.own.all()) or comparison.varies
+    found = _from_cells(layout, weighing, comparison.cells(influence), float(values[0]), varies)
     tie, most_df = (1.0, np.inf) if layout.ties is None else comparison.tied(influence, layout.ties)
     factor, scores = influence.inflation * tie, _bucketed(comparison, influence.score)
 

@@ -124,7 +124,11 @@ def _borrowed(spread: Spread, freedom: Floats) -> tuple[Floats, Floats]:
     )
     skewness = np.where(varies, spread.cubes / spread.squares * np.sqrt(spread.n / spread.squares), 0.0)
     common = over_sides(spread.n * skewness) / over_sides(spread.n * varies)
-    return variance, (freedom * skewness + SKEW_FREEDOM * common) / (freedom + SKEW_FREEDOM)
+    skewness = (freedom * skewness + SKEW_FREEDOM * common) / (freedom + SKEW_FREEDOM)
+    # A side that has met none of the others' events is given one, which makes its reach about the rule of three.
+    one_event = over_sides(spread.fourths) / over_sides(spread.squares) / spread.n
+    variance = np.where(varies, variance, np.fmax(variance, one_event))
+    return variance, np.where(varies, skewness, np.sign(common) * np.sqrt(spread.n))
 
 
 def _upper_bound(events: Floats) -> Floats:

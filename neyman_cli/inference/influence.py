@@ -224,6 +224,14 @@ class Comparison:
             (strained > 0) | (cost > MAX_OWN_COST),
         )
 
+    @property
+    def varies(self) -> Mask:
+        """Whether each side's outcomes differ at all, before shared slopes stir them."""
+        values = self.within.values
+        return np.array(
+            [((values[row] != values[row[:, :1]]) * weight).sum(axis=1) > 0 for row, weight in self.sides]
+        ).T
+
     def cells(self, found: Influence) -> CellMeans:
         """Of the adjusted outcomes."""
         real = (self.pull != 0)[self.cell] if len(self.row) == 1 else self.weight > 0

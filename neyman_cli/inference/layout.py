@@ -63,6 +63,7 @@ class RowLayout:
     own_slopes: bool = True  # whether an arm that is large enough gets them
     shrinks: bool = False  # many shared slopes; the estimate is then not linear in the outcomes
     for_trial: bool = False  # whether intervals are for the effect on these units, not on their population
+    response: float = 1.0  # the share of those units that have an outcome
     runs: int = 1
     buckets: Callable[[], Buckets] | None = None
 

@@ -58,6 +58,7 @@ POPULATIONS = {
     "revenue x 3": (REVENUE, REVENUE.times(3)),
     "rates 1%": (rate(0.01), rate(0.01)),
     "rates 1% and 3%": (rate(0.01), rate(0.03)),
+    "rates 2%": (rate(0.02), rate(0.02)),
     "rates 5%": (rate(0.05), rate(0.05)),
     "rates 2% and 20%": (rate(0.02), rate(0.2)),
     "rates 40% and 50%": (rate(0.4), rate(0.5)),

@@ -165,6 +165,24 @@ def test_the_trials_own_effect_takes_off_neymans_bound():
     n, sd = frame.groupby("arm").outcome.agg(["size", "std"]).to_numpy().T
     row = analyze(frame, target="trial").rows[0]
     assert row["std_error"] ** 2 == approx((sd**2 / n).sum() - (sd[1] - sd[0]) ** 2 / n.sum(), rel=1e-3)
+    row = analyze(pd.concat([frame, frame.assign(outcome=np.nan)]), target="trial").rows[0]
+    assert row["std_error"] ** 2 == approx((sd**2 / n).sum() - (sd[1] - sd[0]) ** 2 / n.sum() / 2, rel=1e-3)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("units", "events", "others"), [(100, 28, 900), (30, 20, 270), (300, 22, 2700), (200, 90, 200)]
+)
+def test_an_arm_without_events_reaches_about_as_far_as_newcombes_interval(units, events, others, sign):
+    outcome = np.arange(units + others) >= units + others - events
+    frame = pd.DataFrame(
+        {"arm": np.repeat([1, 0], [units, others]), "outcome": 1 * (outcome if sign > 0 else ~outcome)}
+    )
+    none, some = (stats.binomtest(*each).proportion_ci(method="wilson") for each in ((0, units), (events, others)))
+    shared_slopes = {"covariates": "x", "estimator": "ols"}
+    for row in analyze(frame).rows[0], analyze(frame.assign(x=np.sin(frame.index)), **shared_slopes).rows[0]:
+        reach = sign * (row["ci_high" if sign > 0 else "ci_low"] - row["estimate"])
+        assert 0.95 < reach / np.hypot(none.high, events / others - some.low) < 1.25
 
 
 @pytest.mark.parametrize(("sizes", "bound"), [([900] * 5, 2.413), ([900, 900, 900, 900, 9000], 2.569)])
