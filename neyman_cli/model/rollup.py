@@ -28,6 +28,17 @@ def rolled_up(log: Log, unit: Labels, how: str) -> Log:
             )
         return column._replace(codes=np.nan_to_num(low, nan=-1).astype(np.int32)) if isinstance(column, Labels) else low
 
+    notes = [*log.notes, f"Rolled {len(group):,} rows up to {size:,}, by the {how} of each unit's outcomes."]
+
+    def combined(name: str, values: Floats) -> Floats:
+        """Where blanks stand beside values in one unit, they are events without an amount, as a view has no revenue."""
+        result = _rolled(group, size, values, how)
+        empty = np.isnan(result)
+        if how == "mean" or not empty.any() or empty[group[np.isnan(values)]].all():
+            return result
+        notes.append(f"Units have events with and without '{name}', so it is 0 for the {empty.sum():,} with none.")
+        return np.where(empty, 0.0, result)
+
     baselines = {name for each in log.asked for name in (each.baseline, each.baseline_per)} - set(log.outcomes)
     described: dict[str, Any] = {
         part: {name: agreed(name, column) for name, column in getattr(log, part).items()}
@@ -38,10 +49,10 @@ def rolled_up(log: Log, unit: Labels, how: str) -> Log:
     }
     return replace(
         rolled,
-        notes=[*log.notes, f"Rolled {len(group):,} rows up to {size:,}, by the {how} of each unit's outcomes."],
-        outcomes={name: _rolled(group, size, values, how) for name, values in log.outcomes.items()},
+        notes=notes,
+        outcomes={name: combined(name, values) for name, values in log.outcomes.items()},
         numbers={
-            name: agreed(name, values) if name in baselines else _rolled(group, size, values, how)
+            name: agreed(name, values) if name in baselines else combined(name, values)
             for name, values in log.numbers.items()
         },
         received=None if log.received is None else _rolled(group, size, log.received, "max"),

@@ -23,8 +23,8 @@ _MONTH = (
 )
 _NAMED_MONTH = re.compile(rf"(?=.*\d)([a-z]{{3,9}},? )?[\d\W]*(st|nd|rd|th)? ?({_MONTH})(?![a-z])", re.IGNORECASE)
 _CLOCK = (
-    r"(?i)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?(?P<half>[ap]m)? ?"
-    r"(?:z|utc|[a-z]{1,2}[sdm]t|[cew]et)? ?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
+    r"(?i)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?(?P<half>[ap]m\b)? ?"
+    r"(?:[a-z]+/[a-z_/]+|z|utc|[a-z]{1,2}[sdm]t|[cew]et)? ?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
 )
 # Seconds, milliseconds, microseconds or nanoseconds since 1970, for the years 2001 to 2096.
 _EPOCH = re.compile(r"[1-3]\d{9}(\d{3}){0,3}(\.\d+)?")

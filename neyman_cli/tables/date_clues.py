@@ -1,5 +1,7 @@
 """Dates that no option names, and that make batches if the arms' shares changed over them."""
 
+import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +14,7 @@ from neyman_cli.tables.batches import kind_of_time, read_when
 from neyman_cli.tables.filters import Loading
 from neyman_cli.tables.labels import read_labels
 from neyman_cli.tables.names import (
+    ARRIVAL_TIME,
     PLAIN_TIME,
     UNSURE_TIME,
     may_number_time,
@@ -23,6 +26,8 @@ MAX_SNIFFED_COLUMNS = 300  # in wider tables, only names can point to dates
 MAX_DATES = 3
 MAX_UNDATED = 0.02
 REFUSAL_LEVEL, SLOW_RAMP_LEVEL = 1e-4, 0.2
+
+_WEEKDAY = re.compile(r"\s*([0-7]|(mon|tue|wed|thu|fri|sat|sun)[a-z]*)\s*", re.IGNORECASE)
 
 
 class DateClues:
@@ -38,10 +43,14 @@ class DateClues:
             and (rank := time_rank(column)) is not None
             and _is_time(sheet, column, rank)
         }
-        # The surest kind decides. One that may hold a single date, such as that of the export, needs a stand-by.
+        # Days of the week come round again, so any real date goes first.
+        weekly = {column for column in ranks if all(map(_WEEKDAY.fullmatch, sheet.first_cells(column)))}
+        if any(rank <= ARRIVAL_TIME for column, rank in ranks.items() if column not in weekly):
+            ranks |= dict.fromkeys(weekly, ARRIVAL_TIME)
         varying = [rank for column, rank in ranks.items() if len(set(sheet.first_cells(column))) > 1]
-        surest = sorted(ranks, key=ranks.__getitem__)[:MAX_DATES]
-        self.ranks = {column: ranks[column] for column in surest if ranks[column] <= min(varying, default=UNSURE_TIME)}
+        lowest = max(min(varying, default=UNSURE_TIME), ARRIVAL_TIME)
+        surest = sorted(ranks, key=lambda column: (ranks[column], column in weekly))[:MAX_DATES]
+        self.ranks = {column: ranks[column] for column in surest if ranks[column] <= lowest}
         for column in self.ranks:
             loading.want(kind_of_time(sheet, column), [column])
         self.when: dict[str, When] = {}
@@ -57,8 +66,6 @@ class DateClues:
                 self.when[column], self._faults[column] = read_labels(self.sheet, column), fault
         del self.sheet.notes[notes:]
         self.when = {column: when for column, when in self.when.items() if _varies(when)}
-        surest = min((self.ranks[column] for column in self.when), default=0)
-        self.when = {column: when for column, when in self.when.items() if self.ranks[column] == surest}
 
     def take(self, rows: Ints) -> None:
         self.when = {column: rows_of(when, rows) for column, when in self.when.items()}
@@ -70,12 +77,17 @@ class DateClues:
                 return column, when.codes if isinstance(when, Labels) else when
         return None
 
-    def applied(self, log: Log) -> Log:
-        """Dates become batches only if the arms' shares changed over them. Otherwise they change nothing."""
-        for column, when in self.when.items():
+    def applied(self, log: Log, rounds: Collection[str]) -> Log:
+        """Dates become batches only if the arms' shares changed over them. Otherwise they change nothing.
+
+        If the surest kind of date shows no change and another does, only the user can say which one counts.
+        """
+        dates = {column: when for column, when in self.when.items() if column not in rounds}
+        surest = min(map(self.ranks.__getitem__, dates), default=0)
+        for column, when in dates.items():
             batch, p_value = tested_batches(log, when)
             blank = float(np.mean(batch.codes < 0))
-            sure = self.ranks[column] < UNSURE_TIME and blank <= MAX_UNDATED
+            sure = self.ranks[column] == surest < UNSURE_TIME and blank <= MAX_UNDATED
             level = RAMP_LEVEL if sure else REFUSAL_LEVEL
             # A ramp too slow to be proved still misleads where the outcome drifts with it.
             slow = sure and level < p_value < SLOW_RAMP_LEVEL and column not in self._faults

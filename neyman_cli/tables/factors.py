@@ -11,7 +11,7 @@ from neyman_cli.tables.arms import check_arm_count, check_log_arms, named_contro
 from neyman_cli.tables.columns import Columns
 from neyman_cli.tables.labels import read_labels, relabel
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import YES
+from neyman_cli.tables.spellings import NO, YES
 
 Levels = dict[str, tuple[str | None, ...]]
 
@@ -62,6 +62,8 @@ def _combinations(sheet: Sheet, names: list[str]) -> tuple[Labels, Levels]:
 def _levels(sheet: Sheet, column: str, labels: Labels, codes: list[int]) -> list[str | None]:
     zero = sheet.label_of_zero(column)
     off = labels.names.index(zero) if zero in labels.names else named_control(labels.names)
+    if off is None:
+        off = next((code for code, name in enumerate(labels.names) if name.casefold() in NO), None)
     if off is None or len(labels.names) < 2:
         raise sheet.error(
             "with several --arm columns, each needs a value for units without its treatment, such as 0, no or control, "

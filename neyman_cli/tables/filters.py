@@ -15,6 +15,7 @@ from neyman_cli.model.data import OUTSIDE, Dropped, Labels
 from neyman_cli.tables.batches import kind_of_time, read_when
 from neyman_cli.tables.columns import Columns, column_named
 from neyman_cli.tables.labels import label_key, read_labels
+from neyman_cli.tables.names import may_number_time, round_named
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.sheet import Sheet
 from neyman_cli.tables.spellings import MISSING_LABELS, is_number
@@ -41,6 +42,7 @@ class RowFilter(NamedTuple):
             return self._by_label(sheet, read_labels(sheet, self.column))
         if self.kind == "numbers":
             values, value = read_numbers(sheet, self.column), float(self.value)
+            value = _as_stored(value, values)
         else:
             values, value = self._seconds(sheet), np.datetime64(datetime.fromisoformat(self.value), "s").astype(float)
         return SIGNS[self.sign](values, value) & ~np.isnan(values)
@@ -81,18 +83,35 @@ class Loading:
         """`kind` is an argument of `Sheet.load`."""
         self._wanted[kind] += [column for column in columns if column and column not in self._wanted[kind]]
 
-    def load(self, arm: str | None = None) -> list[Dropped]:
-        """The rows that were filtered out, by their label in the column `arm` if there is one."""
+    def load(self, arm: str | None = None, summed: str | None = None) -> list[Dropped]:
+        """The rows that were filtered out, by their label in the column `arm` if there is one.
+
+        `summed` is the column of the units whose events will be added up.
+        """
         self.sheet.load(**self._wanted)
         if not self.filters:
             return []
         keep = np.logical_and.reduce([each.meets(self.sheet) for each in self.filters])
         if not keep.any():
             raise self.sheet.error(f"none of its {len(keep):,} rows meets {' and '.join(map(str, self.filters))}.")
+        if summed:
+            self._refuse_filters_on_events(read_labels(self.sheet, summed, exact=True))
         labels = read_labels(self.sheet, arm) if arm else Labels(np.full(len(keep), -1), ())
         lost = np.bincount(labels.codes[~keep] + 1, minlength=len(labels.names) + 1).tolist()
         self.sheet.keep(keep)
         return [Dropped(OUTSIDE, name, rows) for name, rows in zip((None, *labels.names), lost, strict=True) if rows]
+
+    def _refuse_filters_on_events(self, unit: Labels) -> None:
+        """A stretch of time may be chosen. A kind of event would drop the units that the treatment did not move."""
+        for each in self.filters:
+            if each.kind == "times" or may_number_time(each.column) or round_named(each.column):
+                continue
+            met = np.bincount(unit.codes + 1, each.meets(self.sheet))[1:]
+            if (met == 0).any() and ((met > 0) & (met < np.bincount(unit.codes + 1)[1:])).any():
+                raise NeymanError(
+                    f"{each} keeps some of a unit's events, and would drop the units without any, so the arms would no "
+                    "longer be alike. Keep all rows, with an outcome that is 0 or blank on the other events."
+                )
 
     def refuse_filters_on(self, moved: Collection[str]) -> None:
         """Only a code for a missing value, such as -999, may be filtered out of a column that the treatment moves."""
@@ -105,6 +124,13 @@ class Loading:
                 )
 
 
+def _as_stored(value: float, values: Floats) -> float:
+    """Stata keeps 0.3 in single precision, where it is not the 0.3 that the user types."""
+    with np.errstate(over="ignore"):
+        single = value % 1 and np.array_equal(values.astype(np.float32), values, equal_nan=True)
+    return float(np.float32(value)) if single else value
+
+
 def filtered_columns(sheet: Sheet, columns: Columns) -> list[str]:
     return [each.column for each in Loading(sheet, columns).filters]
 
@@ -115,7 +141,7 @@ def _parse(sheet: Sheet, text: str) -> list[RowFilter]:
     if not all(matches):
         raise NeymanError(
             f"--where takes a column, one of {', '.join(SIGNS)} and a value, such as 'round==1', not '{text}'. "
-            "Repeat it for several conditions."
+            "Repeat it for several conditions, and put quotation marks around a label that holds such a sign."
         )
     return [_filter(sheet, *match.groups()) for match in matches if match]
 

@@ -3,6 +3,7 @@
 Names say which columns are worth loading. The arms then show what each one is.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,8 @@ FEW_IDS = 10
 EVIDENCE_ROWS = 10  # that must repeat a place and its arm, before chance is ruled out
 OTHER_IDS_PER_ARM = 10
 
+_LATE_ROUND = re.compile("post|end|after|follow|final", re.IGNORECASE)
+
 
 class GroupClues:
     """Ids, places, blocks and survey rounds."""
@@ -47,14 +50,14 @@ class GroupClues:
             for column in dict.fromkeys([*self.ids, *kinds])
             if column in self.ids or self._may_group(column, kinds[column], arm_columns, bool(loading.filters))
         }
-        pooling = columns.rollup or not self.ids
-        self.rounds = [] if pooling else [each for each in header if round_named(each) is not False]
+        self.rounds = [each for each in header if self.ids and round_named(each) is not False]
         self.rounds = [column for column in self.rounds if column not in {*arm_columns, *measured}]
         for column, kind in self.kinds.items():
             loading.want("keys" if kind in (*IDS, Group.OTHER_ID) and not columns.rollup else "labels", [column])
         metrics = [column for column in columns.candidates(header, "metric") if column not in measured]
         self.metrics = [column for column in metrics if not all(map(is_number, self.sheet.first_cells(column)))]
         loading.want("labels", self.rounds + self.metrics)
+        self.survey_rounds: set[str] = set()
         self.labels: dict[str, Labels] = {}
 
     def _may_group(self, column: str, kind: Group, arm_columns: list[str], filtered: bool) -> bool:
@@ -102,8 +105,8 @@ class GroupClues:
         )
         if self.unit in traits:
             log = replace(log, columns={**log.columns, "unit": None})
-        if self.columns.open("cluster") and (column := self._cluster(log, groups, ids, unit)):
-            log = self._with_cluster(log, column, groups[column], column in ids)
+        if self.columns.open("cluster") and (cluster := self._cluster(log, groups, ids, unit)):
+            log = self._with_cluster(log, cluster, groups[cluster], cluster in ids)
         if unit in ids:
             nesting = groups[unit]
             if log.cluster and nesting.spanning(log.cluster) > 0.5:  # the ids start anew in each cluster
@@ -145,11 +148,13 @@ class GroupClues:
             labels = self.labels[column]
             if not nesting.are_rounds(labels, once_each=not round_named(column)):
                 continue
-            if column not in log.by:
+            self.survey_rounds.add(column)
+            if column not in log.by and not self.columns.rollup:
+                last = next(filter(_LATE_ROUND.search, labels.names[::-1]), labels.names[-1])
                 raise self.sheet.error(
                     f"each '{unit}' comes back under several of its values ({listing(labels.names)}), so these are "
                     "rounds of a survey, and one from before the treatment would hide the effect. Choose one, as with "
-                    f"--where '{column}=={labels.names[-1]}'. `analyze` also takes --by {column}, or --rollup mean to "
+                    f"--where '{column}=={last}'. `analyze` also takes --by {column}, or --rollup mean to "
                     "pool them.",
                     column=column,
                 )

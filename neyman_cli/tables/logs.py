@@ -74,7 +74,8 @@ class LogReader:
         self.loading.refuse_filters_on(list(filter(None, moved)) if self.arms else [])
 
     def read(self, min_arms: int) -> Log:
-        filtered = self.loading.load(self.arms[0] if len(self.arms) == 1 else None)
+        summed = next(iter(self.groups.ids), None) if self.columns.rollup in ("sum", "max") else None
+        filtered = self.loading.load(self.arms[0] if len(self.arms) == 1 else None, summed)
         log = self._as_it_stands(min_arms)
         spelled = {label_key(arm): arm for arm in log.arms}
         for reason, arm, rows in filtered:
@@ -85,7 +86,7 @@ class LogReader:
         self.sheet.release()
         log = self.groups.applied(self._placed(log, early))
         if log.p_drawn is None:  # else the probabilities allow for any ramp
-            log = self._placed(self.dates.applied(log))
+            log = self._placed(self.dates.applied(log, self.groups.survey_rounds))
         log = self._in_arrival_order(log)
         return self._rolled_up(log, self.columns.rollup) if self.columns.rollup else log
 

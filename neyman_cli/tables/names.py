@@ -19,15 +19,15 @@ def _any_of(words: str) -> str:
     return f"(?:{'|'.join(words.split())})"
 
 
-_ID = _any_of("id ids no nr num number code key uuid guid hash idx")
+_ID = _any_of("id ids no nr num number code key uuid guid hash idx email phone")
 _UNIT = _any_of("unit user participant subject subj respondent resp patient individual indiv person visitor")
 # Without `id` these may as well be traits: a kind of customer, a number of children.
 _PERSON = _any_of(
     "customer cust client member student pupil child farmer worker employee player subscriber buyer shopper voter "
     "donor borrower driver rider seller recipient contact lead profile case anonymous anon distinct cookie device "
-    "browser fullvisitor usr ind pt email"
+    "browser fullvisitor usr ind pt email phone msisdn mrn"
 )
-_HOUSEHOLD = _any_of("hh household hhold family account acct firm business merchant session")
+_HOUSEHOLD = _any_of("hh household hhold family account acct firm business merchant session hogar m[eé]nage")
 _PLACE = _any_of(
     "village vill community locality neighbou?rhood settlement hamlet ward parish panchayat gp ea psu tract address "
     "district county municipality commune town city state province region country geo dma zip market site "
@@ -61,21 +61,21 @@ _GROUPS = {
     Group.UNIT: rf"unit{_ID}?|user{_ID}",
     Group.PERSON: rf"(?:id|unique|hashed)?{_UNIT}(?:pseudo)?{_ID}?|{_PERSON}{_ID}|id{_PERSON}|[up]id|username",
     Group.HOUSEHOLD: rf"{_HOUSEHOLD}{_ID}|id{_HOUSEHOLD}|hh",
-    Group.ID: "id|uuid|guid",
+    Group.ID: "id|uuid|guid|recordid",
     Group.ID_OR_TRAIT: f"{_PERSON}|{_HOUSEHOLD}",
     Group.BLOCK: rf"{_OF_DESIGN}?(?:block|strat(?:a|um)?|pair|triplet)(?:{_ID}|name)?|matchedset",
     Group.CLUSTER: rf"{_OF_DESIGN}?clust(?:er)?(?:{_ID}|name)?",
     Group.PLACE: rf"(?:id)?{_PLACE}(?:{_ID}|name)?",
-    Group.OTHER_ID: rf"(?!.*{_NO_GROUP}id$).+id",
+    Group.OTHER_ID: rf"(?!.*{_NO_GROUP}id$).+id|id(?!{_NO_GROUP}$).+",
 }
 
 # A date counts as the time of assignment by the first of these that fits its words. Others may be, or may not.
 _WHEN = _any_of("date day time timestamp datetime ts dt ds week month hour at on utc local of id number fecha datum")
 _ASSIGNED = _any_of("assign expos enrol randomi allocat bucket entry entered recruit")
 _TIMES = (
-    rf".*\b{_ASSIGNED}\w*.*|first (?:seen|visit)\b.*",
+    rf".*\b{_ASSIGNED}\w*.*",
     rf"(?:(?:{_WHEN}|event|log|experiment|report|calendar|partition) )*{_WHEN}|round|period|phase|cohort|ramp",
-    rf".*\b{_any_of('signup sign.up signed.up regist join creat')}\w*.*",
+    rf".*\b{_any_of('signup sign.up signed.up regist join creat first.seen first.visit')}\w*.*",
 )
 _MOVABLE = re.compile(
     r"\b"
@@ -88,7 +88,7 @@ _MOVABLE = re.compile(
 _NUMBERED_TIME = re.compile(
     r"(?:\w+ )?(?:date|day|timestamp|ts|dt|ds|week|month|at)(?: (?:id|number))?|round|period|phase|cohort|ramp"
 )
-_ROUND = re.compile(r"(?:survey|data)?(?:wave|round)(?:id|no|number)?|survey|timepoint")
+_ROUND = re.compile(r"(?:survey|data)?(?:wave|round)(?:id|no|number)?|survey|timepoint|redcapeventname")
 _MAYBE_ROUND = re.compile(r"time|t|period|phase|year|post|visit|endline|followup|assessment|occasion")
 
 _FILLERS = {
@@ -142,7 +142,7 @@ def time_rank(name: str) -> int | None:
     return next((rank for rank, pattern in enumerate(_TIMES) if re.fullmatch(pattern, words)), UNSURE_TIME)
 
 
-PLAIN_TIME, UNSURE_TIME = 1, len(_TIMES)
+PLAIN_TIME, ARRIVAL_TIME, UNSURE_TIME = 1, 2, len(_TIMES)
 
 
 def may_number_time(name: str) -> bool:

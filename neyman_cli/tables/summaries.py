@@ -30,7 +30,7 @@ from neyman_cli.tables.names import (
 )
 from neyman_cli.tables.numbers import read_complete_numbers, read_numbers
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import MISSING_NUMBERS, NO, YES, is_number
+from neyman_cli.tables.spellings import MISSING_NUMBERS, NO, YES, is_number, is_totals_label
 
 MAX_COUNT = 1e15
 MAX_SUMMARY_COLUMNS = 100  # that are searched for dates and segments
@@ -83,8 +83,9 @@ def is_summary(sheet: Sheet, columns: Columns) -> bool:
     if not figures <= {"successes", "mean"}:
         name, n = outcomes[0], sizes[0]
         raise sheet.error(
-            f"each row seems to sum up the units that '{n}' counts. Give --successes {name} if it counts those that "
-            f"succeeded, or --mean and --sd. To take each row as one unit, give --outcome '{name}:per={n}' or --n none."
+            f"each row seems to sum up the units that '{n}' counts. Name the count of those that succeeded with "
+            f"--successes, or give --mean and --sd. To take each row as one unit, give --outcome '{name}:per={n}' or "
+            "--n none."
         )
     return True
 
@@ -163,6 +164,12 @@ def parse_summary(sheet: Sheet, columns: Columns, min_arms: int) -> ArmSummary:
     groups |= {batch_column: read_batches(sheet, batch_column)} if batch_column else {}
     for column, labels in groups.items():
         sheet.refuse_where(labels.codes < 0, column, lambda row: "the value is missing, and every row needs one.")
+        for code, name in enumerate(labels.names):
+            if len(labels.names) > 1 and (is_totals_label(name) or name.casefold() in ("all", "(all)")):
+                cause = f"'{name}' seems to sum up the other rows, so its units would count twice."
+                raise sheet.error(
+                    f"{cause} Give --where '{column}!={name}'.", int(np.argmax(labels.codes == code)), column
+                )
     batch, blocks = groups.get(batch_column or ""), [groups[column] for column in block_columns]
     cell = crossed([*filter(None, [batch]), *blocks]) if groups else None
     arm = _read_arms(sheet, arm_column, min_arms)

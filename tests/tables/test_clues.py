@@ -45,6 +45,7 @@ def same_groups(labels, truth):
         ("Enrolment date", WHEN.strftime("%d %b %Y")),
         ("exposed", (WHEN - pd.Timedelta(hours=5, minutes=30)).strftime("%d %b %Y %H:%M -05:30")),
         ("event_time", WHEN.strftime("%a %b %d %H:%M:%S PST %Y")),
+        ("ts", WHEN.strftime("%Y-%m-%d %H:%M:%S America/New_York")),
         ("ts", 1000 * (1_773_100_800 + SECONDS)),
         ("day", DAY + 1),
     ],
@@ -118,7 +119,10 @@ def test_logged_probabilities_put_rows_in_time_order(read):
     assert log.outcome == approx(NOISE[np.argsort(SECONDS, kind="stable")])
 
 
-@pytest.mark.parametrize("name", ["user_id", "UserID", "Customer ID", "hhid", "participant", "id", "email", "village"])
+@pytest.mark.parametrize(
+    "name",
+    ["user_id", "UserID", "Customer ID", "hhid", "participant", "id", "user_email", "msisdn", "ID_hogar", "village"],
+)
 def test_repeated_ids_and_whole_places_are_clusters(read, name):
     log = read({name: USER}, USER % 2)
     assert log.found == {"cluster": name}
@@ -156,6 +160,14 @@ def test_metrics_in_long_form_are_not_pooled(read):
 
 def test_the_date_of_the_export_hides_no_ramp(read):
     assert read({"report_date": "2026-04-01", "signup_date": WHEN}, RAMP).found == {"batch": "signup_date"}
+
+
+def test_other_dates_hide_no_ramp(read):
+    old = pd.Timestamp("2020-01-01") + pd.to_timedelta(USER, unit="D")
+    assert read({"first_seen": old, "date": WHEN}, RAMP).found == {"batch": "date"}
+    assert read({"day": WHEN.strftime("%a"), "created_at": WHEN}, RAMP).found == {"batch": "created_at"}
+    with pytest.raises(NeymanError, match="--batch date"):
+        read({"enrolled": old, "date": WHEN}, RAMP)
 
 
 def test_columns_named_for_the_design(read):
@@ -197,6 +209,9 @@ def test_survey_rounds_are_not_pooled(read, name):
             read(cells, household % 2, **options)
     endline = read(cells, household % 2, where=f"{name}==1")
     assert (endline.outcome.tolist(), endline.cluster) == (approx(NOISE[1:800:2].tolist()), None)
+    answered = (np.arange(800) % 2 == 1) | (household % 2 == 0) | (household > 200)
+    pooled = read({key: each[answered] for key, each in cells.items()}, household[answered] % 2, rollup="mean")
+    assert (pooled.batch, len(pooled.arm)) == (None, 400)
     by_round = read(cells, household % 2, by=name)
     assert (by_round.batch, len(by_round.cluster.names)) == (None, 400)
 
@@ -260,6 +275,22 @@ def test_rollup_agrees_with_pandas(how):
     assert (log.cluster, log.repeats, len(log.covariates["region"].codes)) == (None, None, 400)
 
 
+def test_rollup_keeps_the_units_that_never_bought():
+    events = pd.DataFrame({"user": [1, 1, 2, 2, 3, 4], "arm": [0, 0, 1, 1, 0, 1], "y": [None, 5, None, None, 2, None]})
+    assert read_log(events, Columns(rollup="sum")).outcome.tolist() == [5, 0, 2, 0]
+    assert np.isnan(read_log(events.fillna({"y": pd.Series({0: 1})}), Columns(rollup="sum")).outcome[1])
+    with pytest.raises(NeymanError, match="units without any"):
+        read_log(
+            events.assign(event=np.where(events["y"] > 0, "buy", "view")), Columns(rollup="sum", where="event==buy")
+        )
+
+
+def test_where_on_single_precision_and_on_signs():
+    frame = pd.DataFrame({"arm": [0, 1] * 2, "y": 1, "f": np.float32([0.3, 0.3, 0.4, 0.4]), "pay": [">5"] * 3 + ["<5"]})
+    assert len(read_log(frame, Columns(where="f<=0.3")).arm) == 2
+    assert len(read_log(frame, Columns(where="pay=='>5'")).arm) == 3
+
+
 def test_rollup_names_the_cause(read):
     with pytest.raises(NeymanError, match="'k' differs"):
         read({"user_id": USER, "k": DAY}, USER % 2, covariates="k", rollup="sum")
@@ -270,7 +301,7 @@ def test_rollup_names_the_cause(read):
 
 
 def test_several_arm_columns():
-    frame = pd.DataFrame({"cash": ["no", "yes"] * 6, "dose": np.repeat(["none", "low", "high"], 4), "y": 1})
+    frame = pd.DataFrame({"cash": ["N", "Y"] * 6, "dose": np.repeat(["none", "low", "high"], 4), "y": 1})
     log = read_log(frame, Columns(arm=["cash", "dose"]))
     assert log.arms == ("control", "cash", "dose=high", "dose=low", "cash+dose=high", "cash+dose=low")
     assert log.arm.tolist() == [0, 1, 0, 1, 3, 5, 3, 5, 2, 4, 2, 4]

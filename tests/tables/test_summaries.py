@@ -57,7 +57,7 @@ def test_a_log_with_such_names_stays_a_log():
 
 
 def test_sums_are_not_units():
-    with pytest.raises(NeymanError, match=r"--successes revenue.*--n none"):
+    with pytest.raises(NeymanError, match=r"--successes.*--n none"):
         read(daily([99] * 5).assign(revenue=3.5), outcome="revenue")
 
 
@@ -66,6 +66,8 @@ def test_segments_and_metrics():
     with pytest.raises(NeymanError, match="--block kind"):
         read(frame, outcome="clicks")
     assert read(frame, block="kind").batch.names == ("x", "y")
+    with pytest.raises(NeymanError, match="--where 'kind!=All'"):
+        read(frame | {"kind": ["x", "x", "All", "All"]}, block="kind")
     assert read(frame, where="kind==y").n.tolist() == [30, 40]
     by_metric = pd.DataFrame(frame).rename(columns={"kind": "metric"})
     with pytest.raises(NeymanError, match="--outcome: x, y"):
