@@ -57,8 +57,12 @@ def permutation_test(
     covariates: Mapping[str, Floats | Labels] | None = None,
     weights: Floats | None = None,
     ids: Any = None,
+    of_pair: Callable[[slice, tuple[int, int]], Floats] | None = None,
 ) -> Permuted:
-    """Two-sided p-values for outcomes x rows, with NaN where one is missing, and for each pair of arms."""
+    """Two-sided p-values for outcomes x rows, with NaN where one is missing, and for each pair of arms.
+
+    `of_pair` gives some of the outcomes anew for two arms alone, where they were centred on all the arms.
+    """
     drawn = DrawnUnits.of(design)
     _check(design, len(drawn.row) * len(outcomes) * len(pairs), draws)
     lottery = balanced_again(design, drawn, ids) if design.balance and not design.replay else None
@@ -70,7 +74,8 @@ def permutation_test(
         if design.replay:
             found.append(_replayed(design, scores, pairs, draws, seed))
         else:
-            found.append([_exchanged(scores, lottery, pair, draws, seed) for pair in pairs])
+            own = ((scores._replace(outcomes=of_pair(part, pair)) if of_pair else scores, pair) for pair in pairs)
+            found.append([_exchanged(each, lottery, pair, draws, seed) for each, pair in own])
     p = np.concatenate([np.transpose([test.p for test in tests]) for tests in found])
     notes = [NOT_OUR_DRAW] if design.balance and not (lottery or design.replay) else []
     if design.mixed_clusters and len(drawn.row) < design.rows:

@@ -1,6 +1,7 @@
 """Randomization tests for the rows of an analysis: what each estimand tests, and the words for it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,9 @@ def add_p_values(fits: Sequence[Fitted], draws: int, seed: int, ids: Any) -> lis
         alike.setdefault(tuple(fitted.measure.covariates), []).append(fitted)
     notes = []
     for group in alike.values():
-        outcomes = np.array([_tested(fitted) for fitted in group])
-        found = permutation_test(
-            trial.design, outcomes, pairs, draws, seed, group[0].measure.covariates, trial.weights, ids
-        )
+        outcomes, covariates = np.array([_tested(fitted) for fitted in group]), group[0].measure.covariates
+        of_pair = partial(_tested_by_pair, group) if len(trial.design.arms) > 2 else None
+        found = permutation_test(trial.design, outcomes, pairs, draws, seed, covariates, trial.weights, ids, of_pair)
         notes += found.notes
         for fitted, p_values in zip(group, found.p, strict=True):
             for part in (fitted.primary[0], *fitted.compliers):
@@ -36,10 +36,17 @@ def add_p_values(fits: Sequence[Fitted], draws: int, seed: int, ids: Any) -> lis
     ]
 
 
-def _tested(fitted: Fitted) -> Floats:
+def _tested_by_pair(fits: Sequence[Fitted], part: slice, pair: tuple[int, int]) -> Floats:
+    return np.array([_tested(fitted, pair) for fitted in fits[part]])
+
+
+def _tested(fitted: Fitted, pair: tuple[int, int] | None = None) -> Floats:
+    """A ratio or a quantile is centred on the arms compared: a third arm would move it away from both."""
     sample, keyed = fitted.sample, fitted.measure.keyed
     if keyed is None:
         return fitted.measure.values
+    if pair:
+        sample = sample.subset(np.flatnonzero(np.isin(sample.trial.design.arm, pair)))
     column, weights = np.full(sample.trial.design.rows, np.nan), sample.column(sample.trial.weights)
     if len(values := sample.values):
         weights = np.ones(len(values)) if weights is None else weights

@@ -158,6 +158,18 @@ def test_randomization_tests_reach_every_estimand(frame):
     assert rows[0].p_permutation == rows[1].p_permutation
 
 
+def test_a_third_arm_does_not_move_a_randomization_test(frame):
+    frame["trips"] += 5 * frame.arm
+    frame["spent"] = frame.trips * frame.cost
+    options = {"outcome": "y:quantile=0.9,name=top", "permutations": 500}
+    for asked in (options, options | {"outcome": "spent:per=trips"}):
+        both = pd.concat([frame, frame.assign(arm=2, y=frame.y + 20, spent=frame.spent * 9)]).sample(
+            frac=1, random_state=0
+        )
+        (alone,), beside = primary(both[both.arm < 2], **asked), primary(both, **asked)[0]
+        assert beside.p_permutation == alone.p_permutation
+
+
 def test_like_notes_on_several_outcomes_are_given_once(frame):
     frame.loc[0, "y"] = frame.loc[2, "cost"] = np.nan
     (note,) = analyze(frame.assign(pair=frame.index // 2), outcome="y,cost", block="pair").notes
