@@ -29,7 +29,7 @@ PLAIN = Spec(COIN, COIN, {"p": 0.5})
 USUAL_WAVES = 4
 LEAST_SPREAD = 0.1  # of the largest, so that the best split starves no arm
 SIMPLE_SPLIT_LOSS = 1.005
-# What one unit in one run costs, in steps of the two-arm kernel.
+# What one unit in one run costs, in steps of the two-arm kernel. Fitting and balancing cost that for each two arms.
 ROSTER_STEPS, TERM_STEPS, BALANCE_STEPS = 15, 8, 150
 
 
@@ -60,7 +60,9 @@ class Lineup:
         def of_roster(entry: Entry) -> int:
             balanced = self.balances and entry.spec.name in (WAVES, BEST_SPLIT, "balanced")
             fitting = TERM_STEPS * (1 + self.terms) * ("lin" in entry.estimators)
-            return ROSTER_STEPS * len(entry.estimators) + fitting + BALANCE_STEPS * balanced
+            return ROSTER_STEPS * len(entry.estimators) + (fitting + BALANCE_STEPS * balanced) * (
+                len(self.best_shares) // 2
+            )
 
         return sum(of_roster(entry) if entry.from_roster else len(entry.estimators) for entry in self.entries)
 
