@@ -9,6 +9,7 @@ import numpy as np
 from neyman_cli.core.arrays import Ints
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.model.data import Labels, Log, rows_of
+from neyman_cli.model.groups import mixed_groups
 from neyman_cli.model.timing import RAMP_LEVEL, When, drifts, tested_batches, undated
 from neyman_cli.tables.batches import kind_of_time, read_when
 from neyman_cli.tables.filters import Loading
@@ -102,6 +103,12 @@ class DateClues:
                 )
             if column in self._faults:
                 raise self._faults[column]
+            if not len(mixed_groups(batch.codes + 1, len(batch.names) + 1, log.arm)):
+                raise self.sheet.error(
+                    "no two arms ran at the same time, so a trend cannot be told from an effect. If whole days were "
+                    f"assigned at random, name a column of days with --cluster, as in --cluster {column}.",
+                    column=column,
+                )
             change = "The outcome drifts, and the arms' shares may change," if slow else "The arms' shares change"
             log.notes.append(
                 f"{change} over '{column}', so it makes {len(batch.names):,} batches. If it is not when units were "

@@ -162,6 +162,12 @@ def test_the_date_of_the_export_hides_no_ramp(read):
     assert read({"report_date": "2026-04-01", "signup_date": WHEN}, RAMP).found == {"batch": "signup_date"}
 
 
+def test_arms_that_take_turns_by_day(read):
+    with pytest.raises(NeymanError, match="--cluster date"):
+        read({"date": WHEN.date}, DAY % 2)
+    assert read({"date": WHEN.date}, DAY % 2, cluster="date").batch is None
+
+
 def test_other_dates_hide_no_ramp(read):
     old = pd.Timestamp("2020-01-01") + pd.to_timedelta(USER, unit="D")
     assert read({"first_seen": old, "date": WHEN}, RAMP).found == {"batch": "date"}

@@ -50,7 +50,7 @@ def test_a_log_with_such_names_stays_a_log():
     pairs = {"pair": np.arange(20) // 2, "arm": [0, 1] * 10, "visits": 3, "clicks": 1, "y": 0.5}
     assert isinstance(read(pairs), Log)
     assert isinstance(read(pairs, outcome="clicks"), Log)
-    stamps = pd.date_range("2026-01-01", periods=600, freq="min")
+    stamps = pd.date_range("2026-01-01", periods=600, freq="min")[np.r_[0:600:2, 1:600:2]]
     assert isinstance(read({"timestamp": stamps, "arm": np.arange(600) // 300, "sessions": 3, "y": 1}), Log)
     assert isinstance(read(daily([99] * 5), outcome="conversions:per=users"), Log)
     assert isinstance(read(daily([99] * 5), outcome="conversions", n="none"), Log)
