@@ -140,7 +140,15 @@ def charts(result: BestArmResult) -> list[Chart]:
     batches = {name: [row for row in result.by_batch if row.policy == name] for name in names}
     advice, setting = result.recommendation, result.setting
     shown = advice.policy if advice.adapt else names[-1]
+    confirmed = Intervals(
+        title=f"Runs that find the best arm and show that it beats '{result.asked.control}'",
+        caption="Bars span two simulation errors each way.",
+        x_label="Share of runs",
+        points=[Point.around(row.policy, row.p_confirmed or 0, row.p_confirmed_se or 0) for row in result.results],
+        percent=True,
+    )
     return [
+        *([confirmed] if result.asked.control and setting.compared_with else []),
         Intervals(
             title="Regret of the final pick, by policy",
             caption="How far the pick falls short of the best arm. Bars span two simulation errors each way.",
