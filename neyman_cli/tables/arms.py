@@ -25,6 +25,13 @@ CONTROL_PHRASE = re.compile(
     r"|^(status.?quo|usual.?care|business.as.usual|wait(ing)?.?list)$",
     re.IGNORECASE,
 )
+# Treatments use these words too, as in `old age pension`, so they count only as the whole label.
+CONTROL_HINT = re.compile(
+    r"^(sham|(un|non.?)exposed|psa|disabled)$"
+    r"|^(old|existing|current|legacy|original)([ _-]?(page|design|version|flow))?$",
+    re.IGNORECASE,
+)
+CONTROL_PATTERNS = (CONTROL_WORD, CONTROL_PHRASE, CONTROL_HINT)
 
 
 def check_arm_count(sheet: Sheet, arms: Sequence[str], least: int, column: str | None = None) -> None:
@@ -66,7 +73,7 @@ def _refuse_rows(sheet: Sheet, arm: Labels, column: str, totals: list[int]) -> N
         raise sheet.error(f"'{arm.names[totals[0]]}' {TOTALS_CAUSE}", int(np.argmax(arm.codes == totals[0])), column)
 
 
-def named_control(arms: Sequence[str], patterns: Sequence[re.Pattern] = (CONTROL_WORD, CONTROL_PHRASE)) -> int | None:
+def named_control(arms: Sequence[str], patterns: Sequence[re.Pattern] = CONTROL_PATTERNS) -> int | None:
     """The arm whose label marks it as the control."""
     keys = [arm.casefold() for arm in arms]
     if keys in (["c", "t"], ["t", "c"]):

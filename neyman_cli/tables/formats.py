@@ -18,6 +18,7 @@ PARQUET, LABELLED, WORKBOOK = (".parquet", ".pq"), (".dta", ".sav", ".zsav"), ("
 TABLES = (".csv", ".tsv", ".gz", *PARQUET, *LABELLED, *WORKBOOK)
 WORKBOOK_MAGIC = (b"PK", b"\xd0\xcf\x11\xe0")
 
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<[?!a-z]", re.IGNORECASE)
 _DATE = re.compile(r"\d[-/.]\d+[-/.]\d|\d[ -][^\W\d]{3}|[^\W\d]{3} \d+,? \d")
 
 
@@ -61,6 +62,8 @@ def _open_source(source: Source, file: DataFile, fits: HeaderTest) -> Sheet:
         from neyman_cli.tables.labelled_sheets import LabelledSheet
 
         return LabelledSheet(source, file.encoding)
+    if source.suffix == ".xls" and _MARKUP.match(source.start()):
+        raise NeymanError(f"{source.name}: it is a web page or XML, not a workbook. Open it, and save it as .xlsx.")
     text = read_text(source, file.encoding)
     header = find_header(text, fits)
     check_header(text.name, header, fits)

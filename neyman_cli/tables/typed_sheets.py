@@ -2,8 +2,10 @@
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +29,8 @@ from neyman_cli.tables.text import Source
 
 if TYPE_CHECKING:
     import pandas as pd
+
+VERSIONED_TABLES = {"Delta Lake": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
 
 # The columns at these positions: their first rows, or all of them for None.
 Fetch = Callable[[Sequence[int], int | None], list[pa.ChunkedArray]]
@@ -172,15 +176,37 @@ def library_errors(name: str) -> Iterator[None]:
 
 
 def _open_folder(name: str, path: str) -> tuple[Any, list[str]]:
-    """The values in the subfolders' names stay text, or `007` would be 7."""
+    """The values in the subfolders' names stay text, or `007` would be 7.
+
+    Files may differ in their columns and types, and Arrow alone would go by the first.
+    """
     from pyarrow import dataset
 
+    for kind, log in VERSIONED_TABLES.items():
+        if any(Path(path).glob(log)):
+            cause = f"it is a table of {kind}, whose files keep deleted and replaced rows, which would count too"
+            raise NeymanError(f"Cannot read {name}: {cause}. Export its current rows to Parquet.")
     found = dataset.dataset(path, format="parquet", partitioning="hive", exclude_invalid_files=True)
     if not found.files:
         raise NeymanError(f"Cannot read {name}: it is a folder, and holds no Parquet files. Name a file in it.")
     keys = [key for key in found.schema.names if f"{key}=" in found.files[0].removeprefix(path.replace(os.sep, "/"))]
     partitioning = dataset.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
-    return dataset.dataset(path, format="parquet", partitioning=partitioning), keys
+    folder = dataset.dataset(path, format="parquet", partitioning=partitioning)
+    fields: dict[str, set[pa.Field]] = defaultdict(set)
+    for schema in folder.schema, *(file.physical_schema for file in folder.get_fragments()):
+        for field in schema:
+            fields[field.name].add(field)
+    fields |= {field.name: {field} for field in partitioning.schema}
+    schema = pa.schema(map(_common_field, fields.values()), folder.schema.metadata)
+    return dataset.dataset(path, schema, "parquet", partitioning=partitioning), keys
+
+
+def _common_field(fields: set[pa.Field]) -> pa.Field:
+    """Text, where no other type holds them all."""
+    try:
+        return pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive")[0]
+    except pa.ArrowTypeError:
+        return next(iter(fields)).with_type(pa.string())
 
 
 def _unstored_index(schema: pa.Schema, rows: int) -> dict[str, range]:

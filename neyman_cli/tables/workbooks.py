@@ -110,6 +110,12 @@ def open_workbook(source: Source, file: DataFile, fits: HeaderTest) -> Sheet:
             sheet = Worksheet(source.name, _aligned(arms), decimal, column)
             sheet.note(f"Took each sheet as an arm: {listing(titles)}.")
             return sheet
+    if not any(fits([*page.header.names, *arm]) for page in pages for arm in ([], ["arm"], ["sheet"])):
+        found = listing([f"{page.title} ({listing(page.header.names, 8)})" for page in pages], 5)
+        raise NeymanError(
+            f"{source.name}: no sheet has the columns that are needed. Name them with options such as --outcome, or "
+            f"choose a sheet with --sheet. It has: {found}."
+        )
     titles = [page.title for page in fitting or pages]
     way_out = " If each sheet is an arm, give --arm sheet." if not fitting or named_control(titles) is not None else ""
     raise NeymanError(f"{source.name}: choose one of its sheets with --sheet: {listing(titles)}.{way_out}")

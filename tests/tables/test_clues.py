@@ -55,6 +55,14 @@ def test_a_ramp_makes_days_into_batches_in_any_order(read, name, cells):
         assert read({name: cells}, RAMP, **options).batch.codes.tolist() == DAY.tolist()
 
 
+@pytest.mark.parametrize(
+    ("other", "control"),
+    [("new_page", "old_page"), ("exposed", "unexposed"), ("Drug", "Sham"), ("ad", "psa"), ("old age pension", "cash")],
+)
+def test_labels_that_hint_at_the_control(read, other, control):
+    assert read({}, np.where(COIN, other, control)).arms == (control, other)
+
+
 def test_a_ramp_with_a_trend_is_no_effect():
     log = pd.DataFrame({"timestamp": WHEN, "arm": RAMP, "y": DAY + NOISE}).sort_values("arm")
     assert analyze(log).rows[0]["estimate"] == approx(0, abs=0.12)

@@ -262,3 +262,27 @@ def test_times_come_in_utc_and_kept_rows_keep_their_lines(saved):
     sheet.load(["y"])
     with pytest.raises(NeymanError, match="line 5"):
         read_numbers(sheet, "y")
+
+
+def test_the_files_of_a_folder_may_differ(tmp_path):
+    TRIAL[2:].astype({"outcome": int}).to_parquet(tmp_path / "0.parquet")
+    TRIAL[:2].assign(site="north").to_parquet(tmp_path / "1.parquet")
+    assert read_log(tmp_path, Columns()).outcomes["outcome"].tolist() == [4, 8, 1.125, 2]
+    assert read_roster(tmp_path).texts("site").to_pylist() == ["", "", "north", "north"]
+    TRIAL[:1].astype({"arm": "category", "outcome": str}).to_parquet(tmp_path / "2.parquet")
+    assert read_log(tmp_path, Columns()).outcomes["outcome"].tolist() == [4, 8, 1.125, 2, 1.125]
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"])
+def test_a_versioned_table_is_not_read_as_its_files(tmp_path, log):
+    TRIAL.to_parquet(tmp_path / "0.parquet")
+    (tmp_path / log).parent.mkdir()
+    (tmp_path / log).touch()
+    with pytest.raises(NeymanError, match="replaced rows"):
+        read_log(tmp_path, Columns())
+
+
+def test_a_web_page_that_is_called_a_workbook(tmp_path):
+    TRIAL.to_html(tmp_path / "log.xls")
+    with pytest.raises(NeymanError, match="web page"):
+        read_log(tmp_path / "log.xls", Columns())

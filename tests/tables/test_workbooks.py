@@ -113,6 +113,8 @@ def test_a_sheet_for_each_arm(book):
     assert read(book(None, about=[["Read me"]], control=control, new=new), outcome="sales") == CLEAN
     with pytest.raises(NeymanError, match="sheet 'new', row 5, column 'Sales'"):
         read(book(None, control=control, new=[*new, ["x", 5]]), outcome="sales")
+    with pytest.raises(NeymanError, match=r"--outcome.*control \(id, Sales\)"):
+        read(book(None, control=control, new=new), arm="sheet")
     unmarked = book(None, north=control, south=new)
     with pytest.raises(NeymanError, match="--arm sheet"):
         read(unmarked, outcome="sales")
