@@ -22,7 +22,7 @@ def choose(sample: Sample, named: Sequence[str] = ()) -> Choice:
     if not named:
         return default
     asked = [_usable(name, sample) for name in dict.fromkeys(named)]
-    suited = [each for each in asked if each.suits.intersection(sample.trial.assigned)]
+    suited = [each for each in asked if each.suits.intersection(sample.trial.assigned) and not each.misleads(sample)]
     if suited and default.primary not in suited:
         return Choice(suited[0], "It was asked for, and it suits the design.", _without(asked, suited[0]))
     note = f"{default.primary.name} stays primary: {' and '.join(named)} can mislead on this design."

@@ -28,6 +28,10 @@ class Estimator(Protocol):
     def fit(self, sample: Sample, values: Floats, contrasts: Contrasts) -> Fit:
         """Contrasts of the means of `values`, which is any column on the sample's rows."""
 
+    def misleads(self, sample: Sample) -> bool:
+        """Whether something in this design, beyond the way of assigning, bars it from being primary."""
+        return False
+
     def informs(self, sample: Sample) -> bool:
         """Whether it is worth showing beside the primary one."""
         return False

@@ -54,6 +54,13 @@ class LeastSquares(Estimator):
         )
         return sample.with_losses(scheme, contrasts, fit)
 
+    def misleads(self, sample: Sample) -> bool:
+        """Where shares differ between blocks, one arm's coefficient takes in part of the other arms' effects."""
+        design = sample.trial.design
+        if len(design.arms) < 3 or sample.trial.scheme.strata is None:
+            return False
+        return design.p_own is not None if design.p_drawn is None else design.adaptive
+
 
 def _distinct(codes: Ints) -> int:
     return int(np.count_nonzero(np.bincount(codes)))

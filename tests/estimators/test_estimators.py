@@ -246,3 +246,14 @@ def test_many_rows_in_twenty_clusters_take_linear_memory():
     tracemalloc.stop()
     assert peak < 100 * len(frame)
     assert (adjusted["df"], plain["df"]) == approx((18, 18), abs=0.1)
+
+
+def test_ols_is_not_primary_where_other_arms_effects_leak_into_it():
+    site = np.repeat([0, 1], 900)
+    arm = np.concatenate([np.repeat(range(3), [800, 50, 50]), np.repeat(range(3), [100, 400, 400])])
+    outcome = (arm == 2) * 5 * site + np.random.default_rng(0).normal(size=1800)
+    frame = pd.DataFrame({"site": site, "arm": arm, "outcome": outcome})
+    rows = {row["estimator"]: row for row in analyze(frame, block="site", estimator="ols").rows if row["arm"] == "1"}
+    assert rows["dim"]["primary"]
+    assert abs(rows["dim"]["estimate"]) < 0.3 < abs(rows["ols"]["estimate"])
+    assert analyze(frame[arm < 2], block="site", estimator="ols").rows[0]["estimator"] == "ols"
