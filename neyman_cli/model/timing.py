@@ -13,6 +13,7 @@ DAY = 86_400
 WIDTHS = (DAY, 3600, 600, 60, 1)  # of batches, in seconds
 RAMP_LEVEL = 0.004
 DRIFT_LEVEL = 1e-4
+UNEVEN_LEVEL = 0.001
 CUT_LEVEL = 0.002  # small, because every step of every period is tried
 FEW_PERIODS = 4
 STEPS = 120  # of a period, at which it can be cut
@@ -58,6 +59,15 @@ def tested_batches(log: Log, when: When) -> tuple[Labels, float]:
     dated = slice(None) if batch.codes.min() >= 0 else np.flatnonzero(batch.codes >= 0)
     p_value = p_of_steady_shares(batch.codes[dated], arm[dated], arms, rows_of(block, dated)) if batch.names else 1.0
     return batch._replace(codes=batch.codes[cluster.codes]) if cluster else batch, p_value
+
+
+def ends_even(log: Log) -> bool:
+    """Whether the arms have equal sizes in all, as under a fixed split. A ramp seldom ends so."""
+    from scipy.special import chdtrc
+
+    design = Randomization(arms=log.arms, rows=len(log.arm), arm=log.arm, cluster=log.cluster)
+    counts = sum_by(log.arm[design.draws], len(log.arms))
+    return bool(chdtrc(len(counts) - 1, counts.var() * len(counts) / counts.mean()) > UNEVEN_LEVEL)
 
 
 def undated(when: When) -> Mask:

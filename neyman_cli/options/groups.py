@@ -34,7 +34,7 @@ def read_split(value: Any, flag: str) -> Split:
 
 
 def _name_and_share(item: Any) -> tuple[str, Any]:
-    return item.rpartition("=")[::2] if isinstance(item, str) else ("", item)
+    return item.removesuffix("%").rpartition("=")[::2] if isinstance(item, str) else ("", item)
 
 
 class Command(Options):

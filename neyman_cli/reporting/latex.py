@@ -73,7 +73,7 @@ def write_alone(table: Table) -> str:
             rf"{{\{size}\setlength\tabcolsep{{{'6pt' if size == 'normalsize' else '3pt'}}}",
             *(rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}", r"\toprule", *head_lines, r"\midrule", *rows),
             *(r"\bottomrule", r"\end{tabular}\par}", r"\smallskip"),
-            rf"\begin{{minipage}}{{\linewidth}}\footnotesize {notes}\end{{minipage}}",
+            rf"\noindent\begin{{minipage}}{{\linewidth}}\footnotesize {notes}\end{{minipage}}",
             "",
         ]
     )

@@ -10,7 +10,7 @@ from neyman_cli.core.arrays import Ints
 from neyman_cli.core.errors import NeymanError
 from neyman_cli.model.data import Labels, Log, rows_of
 from neyman_cli.model.groups import mixed_groups
-from neyman_cli.model.timing import RAMP_LEVEL, When, drifts, tested_batches, undated
+from neyman_cli.model.timing import RAMP_LEVEL, When, drifts, ends_even, tested_batches, undated
 from neyman_cli.tables.batches import kind_of_time, read_when
 from neyman_cli.tables.filters import Loading
 from neyman_cli.tables.labels import read_labels
@@ -96,11 +96,7 @@ class DateClues:
             if (p_value > level and not slow) or (self.ranks[column] > PLAIN_TIME and blank > MAX_UNDATED):
                 continue
             if not sure:
-                raise self.sheet.error(
-                    "the arms' shares change over these dates. If units were assigned on them, a trend can pass for an "
-                    f"effect: give --batch {column}. If the treatment can move them, give --batch none.",
-                    column=column,
-                )
+                raise self._open_question(column)
             if column in self._faults:
                 raise self._faults[column]
             if not len(mixed_groups(batch.codes + 1, len(batch.names) + 1, log.arm)):
@@ -109,6 +105,9 @@ class DateClues:
                     f"assigned at random, name a column of days with --cluster, as in --cluster {column}.",
                     column=column,
                 )
+            # Under a fixed split, only a date that the treatment moved can have shares that change.
+            if self.ranks[column] == PLAIN_TIME and p_value < REFUSAL_LEVEL and ends_even(log):
+                raise self._open_question(column)
             change = "The outcome drifts, and the arms' shares may change," if slow else "The arms' shares change"
             log.notes.append(
                 f"{change} over '{column}', so it makes {len(batch.names):,} batches. If it is not when units were "
@@ -116,6 +115,13 @@ class DateClues:
             )
             return replace(log, batch=batch, found={**log.found, "batch": column})
         return log
+
+    def _open_question(self, column: str) -> NeymanError:
+        return self.sheet.error(
+            "the arms' shares change over these dates. If units were assigned on them, a trend can pass for an "
+            f"effect: give --batch {column}. If the treatment can move them, give --batch none.",
+            column=column,
+        )
 
 
 def _varies(when: When) -> bool:

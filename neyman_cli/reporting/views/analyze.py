@@ -61,6 +61,7 @@ def _scorecard(result: AnalyzeResult, outcomes: list[Measure]) -> Table:
     first, lower = outcomes[0].rows[0], [outcome.title for outcome in outcomes if outcome.lower_is_better]
     captions = [
         "The interval is the lift's (the effect as a share of the control's value), or else the effect's.",
+        "The control's value is adjusted as the effect is." * bool(result.covariates or result.method.blocks),
         _adjustment(result),
         POINTS * any(outcome.rate for outcome in outcomes),
         f"Lower is better for {listing(lower)}." if lower else "Higher counts as better; NAME:better=lower turns that.",

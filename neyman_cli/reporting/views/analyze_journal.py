@@ -25,6 +25,7 @@ def journal(results: Mapping[str, AnalyzeResult]) -> Table:
     adjusted, legend = _adjusted_for([(result, outcome) for _, result, outcome in columns])
     effects = _rows([_effects(result, outcome) for _, result, outcome in columns])
     counts = _rows([_counts(result, outcome) for _, result, outcome in columns])
+    counts.sort(key=lambda row: not row[0].startswith("Control"))
     controls = listing(dict.fromkeys(f"'{outcome.rows[0].control}'" for *_, outcome in columns))
     return Table(
         f"Effects against {controls}",
@@ -70,12 +71,10 @@ def _counts(result: AnalyzeResult, outcome: Measure) -> Cells:
     rows = outcome.against_control or outcome.rows
     arms = {row.arm: row for row in result.arms if row.outcome == outcome.name}
     control, error = arms.get(rows[0].control), rows[0].std_error
-    mean = control.mean if rows[0].control_mean is None and control else rows[0].control_mean
-    cells = {
-        ("Control mean" if rows[0].estimand == "mean" else f"Control {rows[0].estimand}", ""): number(
-            mean, error and error / 3
-        )
-    }
+    estimand = rows[0].estimand
+    # Readers check this row against the raw data, so it is not adjusted.
+    mean = control.mean if control and estimand != "quantile" else rows[0].control_mean
+    cells = {(f"Control {estimand}", ""): number(mean, error and error / 3)}
     cells |= {(f"Take-up, {row.arm}", ""): number(row.take_up, 0.01) for row in outcome.rows if row.take_up is not None}
     whole = control and all(row.arm in arms and row.n in (None, arms[row.arm].n + control.n) for row in rows)
     if whole:
@@ -120,10 +119,12 @@ def _notes(results: Mapping[str, AnalyzeResult]) -> list[str]:
         dict.fromkeys(estimator_words(each, row.estimator) for each in every for row in each.estimates if row.primary)
     )
     rules = listing(dict.fromkeys(each.method.adjustment for each in every if each.method.adjustment))
+    kept = listing(dict.fromkeys(text for each in every for text in each.options.get("where") or ()))
     permuted = any(row.p_permutation is not None for each in every for row in each.estimates)
     failed = listing(dict.fromkeys(check.name for each in every for check in each.checks if check.status == "fail"))
     notes = [
         f"Method: {methods}. Standard errors are in parentheses.",
+        f"Rows kept: {kept}." * bool(kept),
         f"Square brackets hold p-values that allow for all of an analysis's comparisons ({rules})." * bool(rules),
         "Braces hold the p-values of a randomization test." * permuted,
         "* p < 0.1, ** p < 0.05, *** p < 0.01" + ", each for one comparison." * bool(rules) + "." * (not rules),
