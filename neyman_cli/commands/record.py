@@ -17,6 +17,8 @@ from neyman_cli.live.plan import LivePlan, read_plan
 from neyman_cli.options.live import RecordOptions
 from neyman_cli.results.live import Recorded, RecordResult
 
+SURVEY_PART = 10  # a file with one in so many of the units is worth a look at all of them
+
 
 @command(RecordOptions)
 def record(options: RecordOptions) -> RecordResult:
@@ -88,6 +90,9 @@ def _record(folder: Folder, options: RecordOptions, ids: Texts, given: Cells, le
         raise NeymanError(
             f"{subject} not been assigned, so nothing was recorded. Ids are compared as text: 007 is not 7."
         )
+    survey = options.from_ is not None and not plan.window and len(ids) * SURVEY_PART >= ledger.assigned
+    if survey:
+        ledger.units.whole()  # before anything is written
     if options.rest_missing:
         ids, positions, given = _with_rest_missing(ledger, positions, given)
     cells = {measure: array("d", [PENDING]) * len(ids) for measure in plan.measures}
@@ -98,6 +103,10 @@ def _record(folder: Folder, options: RecordOptions, ids: Texts, given: Cells, le
         positions, (ids, cells) = list(compress(positions, changed)), _where(changed, ids, cells)
     if ids:
         folder.add_entries(ledger, positions, {"unit": ids, **cells})
+    if survey:
+        from neyman_cli.live.logs import stall
+
+        folder.notes += filter(None, [stall(ledger, options.folder, given)])
     return counts
 
 

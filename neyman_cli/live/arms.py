@@ -7,8 +7,7 @@ from neyman_cli.live.inputs import check_text
 from neyman_cli.live.plan import MAX_ARMS
 from neyman_cli.tables import arms as table_arms
 from neyman_cli.tables.columns import name_key
-from neyman_cli.tables.labels import tidy_label
-from neyman_cli.tables.spellings import MISSING_LABELS
+from neyman_cli.tables.spellings import MISSING_LABELS, tidy_label
 
 MAX_LABEL_LENGTH = 200
 

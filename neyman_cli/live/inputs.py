@@ -9,6 +9,7 @@ from typing import Any
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.live.cells import NEVER, Texts, as_list
 from neyman_cli.live.plan import LivePlan
+from neyman_cli.tables.spellings import plain_label, tidy_label
 
 MAX_ID_LENGTH = 500
 MAX_OUTCOME = 1e60  # as for a table: the designs sum fourth powers
@@ -17,7 +18,6 @@ MISSING = "NA"
 
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE)
-_WHOLE_AS_FLOAT = re.compile(r"^(\d+)\.0+$")
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -58,10 +58,15 @@ def check_text(what: str, text: str, most: int) -> None:
 
 
 def clean_trait(plan: LivePlan, name: str, cells: list[str]) -> list[str]:
-    """A unit needs its block and its cluster, but may lack other columns. The label 7.0 is 7, as tools mix them."""
-    if any(cell.endswith(".0") for cell in set(cells)):
-        cells = [_WHOLE_AS_FLOAT.sub(r"\1", cell) for cell in cells]
-    return clean_texts(f"The value of '{name}'", cells, blanks=name not in (*plan.block, plan.cluster))
+    """Spellings that a table would merge are stored as one, but for their letter case, which the draws ignore.
+
+    A unit needs its block and its cluster, but may lack other columns.
+    """
+    spellings, what = list(dict.fromkeys(cells)), f"The value of '{name}'"
+    blanks = name not in (*plan.block, plan.cluster)
+    tidy = list(map(tidy_label, clean_texts(what, spellings, blanks)))
+    tidy = clean_texts(what, tidy if name == plan.cluster else list(map(plain_label, tidy)), blanks)
+    return cells if tidy == spellings else list(map(dict(zip(spellings, tidy, strict=True)).__getitem__, cells))
 
 
 def set_traits(plan: LivePlan, given: Mapping[str, Any], count: int) -> dict[str, list[str]]:

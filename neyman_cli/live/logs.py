@@ -1,6 +1,7 @@
 """The experiment as a log, with the design that its plan declares: for `analyze`, `status` and `export`."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from neyman_cli.live.rerunning import Rerun, drawn, in_order
 from neyman_cli.live.traits import groups_of, labels_of, typed_traits
 from neyman_cli.model.data import Labels, Log
 from neyman_cli.tables.arms import control_first, given_control
+
+FEW = 10  # one in so many
 
 
 class AnalysisInput(NamedTuple):
@@ -44,6 +47,8 @@ def analysis_input(
         raise NeymanError(f"{folder} has no units yet. Add them with `neyman assign`.")
     asked = [parse_outcome(each) for text in outcomes for each in split_list(text, whole=plan.measures)]
     log = log_of(ledger, str(folder), asked, control)
+    if cause := stall(ledger, folder, [*log.outcomes, *log.numbers]):
+        raise NeymanError(cause)
     if not len(log.arm):
         raise NeymanError(" ".join([f"No outcome of {folder} can be analysed yet.", *held_back(ledger, folder)]))
     log = replace(
@@ -100,18 +105,41 @@ def why_incomplete(ledger: Ledger) -> str:
         return ""
     if plan.window:
         return f"{lead} the window is still open for {ledger.assigned - due:,} of the units."
-    return f"{lead} outcomes are pending. If they will never come, run `neyman record --rest-missing`."
+    return f"{lead} outcomes are pending. If they will never come, run `neyman record DIR --rest-missing`."
 
 
 def held_back(ledger: Ledger, folder: FolderName) -> list[str]:
     """A note, if there are recorded outcomes that do not count yet."""
     plan, values = ledger.plan, ledger.units.values
+    if cause := stall(ledger, folder, plan.measures):
+        return [cause]
     counts = {name: np.count_nonzero(np.asarray(values[name])[ledger.due(name) :] < NEVER) for name in plan.measures}
     if not (held := [name for name in counts if counts[name]]):
         return []
     amounts = listing(f"{counts[name]:,}" + f" of {name}" * len(plan.measures[1:2]) for name in held)
     why = "their window is still open." if plan.window else ledger.still_pending(ledger.due(held[0]), str(folder))
     return [f"Recorded outcomes that do not count yet: {amounts}. Those that come first are no fair sample, and {why}"]
+
+
+def stall(ledger: Ledger, folder: FolderName, columns: Iterable[str]) -> str:
+    """Empty unless pending outcomes hold back most of the recorded ones, or a few of them a good part.
+
+    That is how a finished survey with some absent people looks. Only the user knows that they will never answer.
+    """
+    plan = ledger.plan
+    for name in () if plan.window else filter(plan.measures.__contains__, columns):
+        values, due = np.asarray(ledger.units.whole().values[name]), ledger.due(name)
+        counted, held = (np.count_nonzero(part < NEVER) for part in (values[:due], values[due:]))
+        pending = np.count_nonzero(np.isnan(values))
+        if held > counted or (held > FEW * pending and FEW * held > counted):
+            which = ["--outcome", name] * len(plan.measures[1:2])
+            closing = shlex.join(["neyman", "record", str(folder), "--rest-missing", *which])
+            return (
+                f"Only {counted:,} of the {counted + held:,} recorded outcomes{f' of {name}' * bool(which)} can be "
+                f"analysed: the earlier unit '{ledger.units.cells['unit'][due]}' is still pending, and outcomes that "
+                f"come first are no fair sample. If the {pending:,} pending will never come, run `{closing}`. If they are only slow, wait for them."
+            )
+    return ""
 
 
 def _numbers(ledger: Ledger, name: str, rows: int) -> Floats:

@@ -38,11 +38,13 @@ def read_arrivals(plan: LivePlan, data: Data, unit: str | None) -> Arrivals:
         if name in (*plan.block, plan.cluster):
             cells = roster.texts(column).to_pylist()
             roster.sheet.refuse_where(np.array([not cell for cell in cells]), column, lambda row: "the cell is empty.")
+            cells = clean_trait(plan, name, cells)
         else:
             category = name in plan.categories
             roster.sheet.load(labels=[column] * category, numbers=[column] * (not category))
             cells = _spelled(read_covariate(roster.sheet, column, category))
-        traits[name] = clean_trait(plan, name, cells)
+            cells = clean_texts(f"The value of '{name}'", cells, blanks=True)
+        traits[name] = cells
     others = [name for name in roster.header if name and name not in used]
     return Arrivals(_ids(roster), traits, roster, others)
 

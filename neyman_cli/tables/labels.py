@@ -1,7 +1,6 @@
 """A column as labels: one name for all spellings of it, in natural order."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,20 +8,15 @@ import pyarrow as pa
 
 from neyman_cli.core.arrays import Ints
 from neyman_cli.core.errors import listing
-from neyman_cli.core.text import unescape_formula
 from neyman_cli.model.data import Labels
 from neyman_cli.tables.buffers import arrow_numbers, arrow_texts, as_text, view
 from neyman_cli.tables.sheet import Sheet
-from neyman_cli.tables.spellings import MISSING_LABELS, ROUNDED_ID_CAUSE, is_rounded_id, unquoted
+from neyman_cli.tables.spellings import MISSING_LABELS, ROUNDED_ID_CAUSE, is_rounded_id, plain_label, tidy_label
 
 MANY_IDS = 5000  # from here on, ids are tidied and sorted by Arrow
 
-_WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")  # not 1.000, which may be a thousand
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
-_WIDE_LETTERS = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|key))$|[a-z]I[dD]$")
-_ESCAPED_BREAK = re.compile("_x000[9AD]_")  # how workbooks store tabs and line ends, which some exporters leave in
 
 Part = tuple[Ints | None, Ints]  # a chunk: which spelling each entry of its dictionary is, and each row's entry
 
@@ -114,22 +108,13 @@ def _many_ids(spellings: pa.Array) -> tuple[Ints, list[str]]:
     return codes if encoded is None else codes[view(encoded.indices, np.int32)], names.take(order).to_pylist()
 
 
-def tidy_label(text: str) -> str:
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
-    text = " ".join(_ESCAPED_BREAK.sub(" ", unescape_formula(unquoted(text))).split())
-    whole = _WHOLE_AS_FLOAT.fullmatch(text)
-    return whole[1] if whole else text
-
-
 def label_key(text: str) -> str:
     """Equal for all spellings of one label."""
     return _loosely(tidy_label(text))
 
 
 def _loosely(name: str) -> str:
-    """Without letter case, the wide letters of East Asian keyboards, or a full stop."""
-    return (name if name.isascii() else name.translate(_WIDE_LETTERS)).casefold().removesuffix(".")
+    return plain_label(name).casefold()
 
 
 def natural_key(name: str) -> tuple[float, list[str]]:

@@ -13,9 +13,10 @@ from neyman_cli.tables.columns import Columns, matching
 from neyman_cli.tables.design_columns import read_without_arms
 from neyman_cli.tables.factors import read_arms
 from neyman_cli.tables.filters import Loading
-from neyman_cli.tables.labels import label_key, natural_key, read_labels, tidy_label
+from neyman_cli.tables.labels import label_key, natural_key, read_labels
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.sheet import Sheet
+from neyman_cli.tables.spellings import tidy_label
 
 _OUTCOME_COLUMN = re.compile(r"y(?:_(.+)|([0-9]+))", re.IGNORECASE)
 _FACTUAL = re.compile(r"y_?(f|fact|factual|obs|observed)", re.IGNORECASE)

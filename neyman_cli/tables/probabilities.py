@@ -10,10 +10,11 @@ from neyman_cli.model.data import Labels
 from neyman_cli.model.inferring import MIN_PROBABILITY, fitting_reading
 from neyman_cli.tables.arms import named_control
 from neyman_cli.tables.columns import Columns
-from neyman_cli.tables.labels import label_key, tidy_label
+from neyman_cli.tables.labels import label_key
 from neyman_cli.tables.names import name_key
 from neyman_cli.tables.numbers import read_numbers
 from neyman_cli.tables.sheet import Sheet
+from neyman_cli.tables.spellings import tidy_label
 
 SINGLE_COLUMNS = {
     **dict.fromkeys(("p", "p_treat"), "p_treat"),

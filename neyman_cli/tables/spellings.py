@@ -1,11 +1,19 @@
 """How people and programs spell numbers, missing values and totals. The patterns suit both `re` and Arrow."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from string import ascii_lowercase
 
+from neyman_cli.core.text import unescape_formula
+
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 DATE_ORDERS = ("day-first", "month-first")
+
+_WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)[.,](?:00?|0{4,})")  # not 1.000, which may be a thousand
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+_WIDE_LETTERS = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_ESCAPED_BREAK = re.compile("_x000[9AD]_")  # how workbooks store tabs and line ends, which some exporters leave in
 
 SPREADSHEET_ERRORS = {
     *(
@@ -65,6 +73,19 @@ def is_rounded_id(text: str) -> bool:
 def unquoted(cell: str) -> str:
     """Quotation marks after a comma and a space are still quoting, though CSV takes them as text."""
     return cell.strip()[1:-1] if cell.startswith(' "') and cell.rstrip().endswith('"') else cell
+
+
+def tidy_label(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    text = " ".join(_ESCAPED_BREAK.sub(" ", unescape_formula(unquoted(text))).split())
+    whole = _WHOLE_AS_FLOAT.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def plain_label(name: str) -> str:
+    """Without the wide letters of East Asian keyboards, or a full stop."""
+    return (name if name.isascii() else name.translate(_WIDE_LETTERS)).removesuffix(".")
 
 
 def number_pattern(decimal: str) -> str:

@@ -114,3 +114,38 @@ def test_an_outcome_that_the_policy_cannot_use_is_refused(tmp_path, start, form)
     assert "0 and 1, not 11" in error_of("record", tmp_path, 1, 11)
     api.record(tmp_path, 1, "yes")
     assert api.assign(tmp_path, 3).rows[0]["batch"] == 2
+
+
+@pytest.mark.parametrize("absent", [[25, 40, 300], [400], range(1, 600, 3)])
+def test_a_survey_with_absent_people_is_not_analysed_from_its_first_rows(tmp_path, start, absent):
+    folder = start(tmp_path / "field", split=[1, 1], units=600)
+    arms_of(folder, range(600))
+    found = np.setdiff1d(range(600), absent)
+    (note,) = record(folder, found, found % 7).notes
+    assert f"Only {absent[0]} of the {len(found)} recorded" in note
+    assert "--rest-missing" in note
+    with pytest.raises(api.NeymanError) as refusal:
+        api.analyze(folder)
+    assert str(refusal.value) == note
+    api.record(folder, rest_missing=True)
+    assert api.analyze(folder).rows[0]["n"] == len(found)
+    assert not record(folder, absent, 1).notes
+    assert api.analyze(folder).rows[0]["n"] == 600
+
+
+def test_a_stalled_outcome_stops_only_its_own_analysis(tmp_path, start):
+    folder = start(tmp_path / "field", split=[1, 1], units=200, outcome=["profit", "debt"])
+    arms_of(folder, range(200))
+    survey = pd.DataFrame({"unit": range(200), "profit": np.arange(200) % 7, "debt": np.arange(200.0) % 5})
+    survey.loc[9, "debt"] = np.nan
+    api.record(folder, from_=survey)
+    assert "--rest-missing --outcome debt" in " ".join(error_of("analyze", folder).split())
+    assert api.analyze(folder, outcome="profit").rows[0]["n"] == 200
+
+
+def test_a_few_recent_pending_outcomes_do_not_stop_an_analysis(tmp_path, start):
+    folder = start(tmp_path / "trial", split=[1, 1])
+    arms_of(folder, range(600))
+    found = np.r_[:500, 501:600:2]
+    assert not record(folder, found, found % 7).notes
+    assert api.analyze(folder).rows[0]["n"] == 500

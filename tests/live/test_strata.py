@@ -131,7 +131,7 @@ def test_the_field_list_keeps_the_rosters_columns(trial, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("recorded", [100, 70])
+@pytest.mark.parametrize("recorded", [100, 92])
 def test_a_folder_and_its_export_agree_by_the_options_that_export_names(tmp_path, start, recorded):
     design = {"block": "region", "cluster": "village", "outcome": ["profit:baseline=income", "debt"], "control": "loan"}
     folder, rng = start(tmp_path / "trial", arms=THREE, units=100, **design), np.random.default_rng(2)
@@ -174,3 +174,22 @@ def test_a_randomization_test_replays_the_rule(tmp_path, start, effect, low, hig
         wave = with_arms(tmp_path, pd.DataFrame({"unit": ids}))
         api.record(tmp_path, from_=wave.assign(outcome=np.sin(ids) + effect * (wave["arm"] == "treatment")))
     assert low < api.analyze(tmp_path, permutations=99).rows[0]["p_permutation"] <= high
+
+
+@pytest.mark.parametrize("together", [False, True], ids=["by id", "roster"])
+def test_spellings_of_a_block_or_a_cluster_draw_as_the_clean_ones_do(tmp_path, start, together):
+    sites = ["East Side", "east  side", " EAST SIDE.", "East\u00a0Side", "\uff25ast Side\u200b"] * 8
+    villages = [f"v{' ' * (1 + row // 20)}{row % 20}" for row in range(40)]
+    untidy = pd.DataFrame({"unit": range(40), "site": sites, "village": villages})
+    clean = untidy.assign(site="East Side", village=villages[:20] * 2)
+    drawn = []
+    for name, roster in {"untidy": untidy, "clean": clean}.items():
+        folder = start(tmp_path / name, block="site", cluster="village")
+        if together:
+            api.assign(folder, from_=roster)
+        else:
+            for row in roster.to_dict("records"):
+                api.assign(folder, row.pop("unit"), set=row)
+        drawn.append(api.export(folder).to_frame())
+        assert not api.audit(folder).failures
+    assert drawn[0].equals(drawn[1])

@@ -12,7 +12,7 @@ def describe(result: StatusResult) -> Document:
     outcomes = result.outcomes or [OutcomeProgress("outcome", result.recorded, result.pending, result.missing, 0, 0)]
     progress = [
         f"{result.assigned:,} of {plan.units:,} planned units are assigned.",
-        *(_progress(each, each.outcome if outcomes[1:] else "Outcomes") for each in outcomes),
+        *(_progress(each, each.outcome if outcomes[1:] else "Outcomes", bool(plan.window)) for each in outcomes),
     ]
     rule = [rule_sentence(plan), grouping_sentence(plan), window_sentence(plan), _next_step(result)]
     advice = [advice_sentence(result.advice)] if result.advice and result.advice.leader else []
@@ -21,8 +21,9 @@ def describe(result: StatusResult) -> Document:
     return Document(f"Status of {result.asked.folder}", finding, tables, result.checks)
 
 
-def _progress(counts: OutcomeProgress, name: str) -> str:
-    recent = f" ({counts.too_recent:,} too recent to count)" if counts.too_recent else ""
+def _progress(counts: OutcomeProgress, name: str, window: bool) -> str:
+    why = "too recent to count" if window else "held back by earlier units that are pending"
+    recent = f" ({counts.too_recent:,} {why})" if counts.too_recent else ""
     others = {"missing": counts.missing, "silent, and so the default": counts.defaulted}
     rest = "".join(f", {amount:,} {text}" for text, amount in others.items() if amount)
     return f"{name}: {counts.recorded:,} recorded{recent}, {counts.pending:,} pending{rest}."
@@ -63,9 +64,10 @@ def _effects_table(result: StatusResult) -> Table:
             row.arm,
             number(row.estimate, row.std_error, sign=True),
             interval(row.ci_low, row.ci_high, row.std_error),
+            count(row.n),
         ]
         for row in result.estimates
     ]
-    headers = [*["Outcome"] * several, "Arm", "Effect", f"{level(result.asked.alpha)} interval"]
+    headers = [*["Outcome"] * several, "Arm", "Effect", f"{level(result.asked.alpha)} interval", "Units"]
     caption = "Each interval is valid at any time, however often you look."
     return Table(f"Effects so far: arm minus {result.plan.arms[0]}", headers, rows, caption)
