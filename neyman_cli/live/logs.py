@@ -137,7 +137,8 @@ def stall(ledger: Ledger, folder: FolderName, columns: Iterable[str]) -> str:
             return (
                 f"Only {counted:,} of the {counted + held:,} recorded outcomes{f' of {name}' * bool(which)} can be "
                 f"analysed: the earlier unit '{ledger.units.cells['unit'][due]}' is still pending, and outcomes that "
-                f"come first are no fair sample. If the {pending:,} pending will never come, run `{closing}`. If they are only slow, wait for them."
+                f"come first are no fair sample. If the {pending:,} pending will never come, run `{closing}`. "
+                "If they are only slow, wait for them."
             )
     return ""
 

@@ -131,13 +131,13 @@ def test_the_field_list_keeps_the_rosters_columns(trial, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("recorded", [100, 92])
+@pytest.mark.parametrize("recorded", [100, 70])
 def test_a_folder_and_its_export_agree_by_the_options_that_export_names(tmp_path, start, recorded):
     design = {"block": "region", "cluster": "village", "outcome": ["profit:baseline=income", "debt"], "control": "loan"}
     folder, rng = start(tmp_path / "trial", arms=THREE, units=100, **design), np.random.default_rng(2)
     roster = with_arms(folder, households(range(40)))
     roster = roster.assign(profit=roster["income"] + rng.normal(size=100), debt=rng.normal(size=100))
-    api.record(folder, from_=roster.drop(index=recorded, errors="ignore"))
+    api.record(folder, from_=roster.drop(index=range(recorded, recorded + 10), errors="ignore"))
     words = api.export(folder, tmp_path / "log.csv").notes[-1].partition(" give ")[2].split()
     of_folder, of_export = primary(api.analyze(folder)), primary(json_of("analyze", tmp_path / "log.csv", *words))
     assert len(of_folder) == 4
