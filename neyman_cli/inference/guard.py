@@ -15,6 +15,7 @@ from neyman_cli.inference.estimate import ROUNDING, Estimate, satterthwaite, und
 BORROWED_FREEDOM = 3.0  # the most that the pooled variance counts for
 LEAST_CANCELLED = 0.05
 SKEW_FREEDOM = 10.0  # what the sides' common skewness counts for
+ROWS_TO_SHOW_SIGN = 6  # fewer rows of a summary may all be positive by chance
 ARM_LESS_CONTROL = np.array([-1.0, 1.0])
 
 
@@ -151,7 +152,22 @@ def planned(n: Floats, variance: Floats, skewness: Floats, kurtosis: Floats) -> 
 
 
 def shape_of(n: Floats, mean: Floats, squares: Floats, binary: bool) -> tuple[Floats, Floats]:
-    """The sums of cubes and fourth powers that a summary hides: exact for 0/1 outcomes, and else taken as normal."""
+    """The sums of cubes and fourth powers that a summary hides: exact for 0/1 outcomes, and else a guess.
+
+    An outcome that is never negative, and whose sd is well above its mean, must be skewed. It is given about the shape
+    of rare purchases with exponential amounts, as far as a row's size allows. Others are taken as normal.
+    """
     if binary:
         return squares * (1 - 2 * mean), squares * (1 - 3 * mean * (1 - mean))
-    return 0 * squares, 3 * squares**2 / np.maximum(n, 1)
+    variance = squares / np.maximum(n, 1)
+    if not _never_negative(n, mean, variance):
+        return 0 * squares, 3 * squares * variance
+    lean = np.divide(1.5 * variance, mean, out=np.full(len(n), np.inf), where=mean > 0) - 1.5 * mean
+    lean = np.clip(lean, 0, np.sqrt(variance / np.maximum(n - 1, 1)) * np.maximum(n - 2, 0))
+    return squares * lean, squares * np.minimum(3 * variance + 4 / 3 * lean**2, np.maximum(squares, 3 * variance))
+
+
+def _never_negative(n: Floats, mean: Floats, variance: Floats) -> bool:
+    """Such an outcome's mean is at least its standard error. Half of that will do here, since files round."""
+    rounded_away = (mean == 0) & (4 * variance <= variance.max(initial=0))
+    return len(n) >= ROWS_TO_SHOW_SIGN and bool(np.all(rounded_away | (2 * mean * np.sqrt(n) >= np.sqrt(variance))))
