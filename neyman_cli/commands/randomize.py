@@ -37,6 +37,8 @@ def randomize(options: RandomizeOptions) -> RandomizeResult:
     Example:
         neyman.randomize("baseline.csv", arms=["control", "cash"], cluster="village", seed=1).to_frame()
     """
+    if len(options.arms) == 1 and str(options.arms[0]).isdigit():
+        raise NeymanError("Here --arms takes the arms' labels, not their number, as in --arms control,cash,training.")
     labels, notes = check_arms(options.arms), list[str]()
     saved = [os.fspath(path) for path in options.output if str(path).lower().endswith(TABLE_SUFFIXES)]  # type: ignore[union-attr]
     if options.seed is None and (there := next(filter(os.path.exists, saved), None)):

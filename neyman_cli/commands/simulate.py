@@ -40,7 +40,9 @@ def simulate(options: SimulateOptions) -> Result:
     table: Any = None
     if options.data is not None:
         survey = goal == "effect" and bool(options.given("goal", "covariates", "balance", "block", "cluster"))
+        survey |= goal != "best-arm" and bool(options.given("arms"))
         table = read_experiment(options.data, Columns.of(options), (Log, ArmSummary, PotentialOutcomes), survey=survey)
+        goal = "effect" if isinstance(table, Log) and table.is_survey else goal
     two_arms = table is not None and len(table.arms) == 2
 
     result: Result[Any]

@@ -79,7 +79,8 @@ class DesignAdvice(Record, kw_only=True):
     units: int
     saving: float | None = None  # for an estimate of the same variance
     units_saved: int | None = None
-    interval_saving: float | None = None
+    interval_saving: float | None = None  # the levers' savings, less the next
+    small_trial_loss: float = 0.0  # what the smaller trial needs back, for its fewer degrees of freedom
     best_p: float
     best_fixed_saving: float | None
     fixed_split_pays: bool

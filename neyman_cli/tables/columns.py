@@ -17,7 +17,7 @@ Names = str | Sequence[str] | None
 LISTS = ("arm", "outcome", "block", "covariates", "balance", "by", "outcomes")
 RECOGNISED = ("unit", "batch", "block", "cluster", "n")  # without an option, unless that says `none`
 # A column that an option gives one of these parts plays no other by its name.
-EXCLUSIVE = (*LISTS[:4], "outcomes", "unit", "batch", "cluster", "p_treat", "p_drawn", "weights", "received")
+EXCLUSIVE = (*LISTS[:5], "outcomes", "unit", "batch", "cluster", "p_treat", "p_drawn", "weights", "received")
 
 _READ_AS = re.compile(r"(.+?)\s*:\s*(\w+\s*=.*)")
 

@@ -195,3 +195,40 @@ def test_too_much_work_is_refused_before_memory_is_taken():
 def test_refusals(options, cause):
     with pytest.raises(NeymanError, match=cause):
         simulate(**{"data": trial(), **options})
+
+
+def test_the_promised_size_gives_the_promised_width():
+    """Widths at 60 clusters alone would promise that 3 or 4 do as well."""
+    rng = np.random.default_rng(0)
+
+    def survey(clusters):
+        village = np.repeat(np.arange(clusters), 5)
+        x, w, v = rng.normal(size=(3, clusters))[:, village]
+        return pd.DataFrame({"village": village, "x": x, "w": w, "v": v, "y": 2 * x + rng.normal(size=len(x))})
+
+    result = simulate(survey(60), outcome="y", cluster="village", covariates="x,w,v", reps=100)
+    advice = result["recommendation"]
+    assert advice["interval_saving"] == approx(sum(savings(advice).values()) - advice["small_trial_loss"])
+    assert advice["small_trial_loss"] > 0.05
+    clusters, widths = round(60 * (1 - advice["interval_saving"])), []
+    for _ in range(30):
+        fresh = survey(clusters).assign(arm=lambda frame: frame["village"] % 2)
+        row = neyman_cli.analyze(fresh, outcome="y", cluster="village", covariates="x,w,v")["estimates"][0]
+        widths.append(row["ci_high"] - row["ci_low"])
+    assert 0.5 < np.median(widths) / result.rows[0]["ci_width"] < 1.15
+
+
+def test_the_advised_commands_keep_the_control_and_a_balance_column_is_no_arm(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pilot = trial(100, slope=3).rename(columns={"x0": "z"}).replace({"arm": {0: "red", 1: "blue"}})
+    advice = simulate(pilot, control="red", balance="z", reps=50)["recommendation"]
+    pilot.drop(columns="arm").to_csv("roster.csv", index=False)
+    assert neyman(*shlex.split(advice["command"])[1:]).exit_code == 0
+    assert "--control red" in advice["analysis"]
+    assert neyman(*shlex.split(advice["analysis"])[1:]).exit_code == 0
+
+
+def test_arms_alone_make_a_file_without_arms_a_survey():
+    assert len(simulate(trial().drop(columns="arm"), outcome="y", arms=3, reps=10)["arms"]) == 3
+    with pytest.raises(NeymanError, match="labels, not their number"):
+        neyman_cli.randomize(trial().drop(columns="arm"), arms="3")

@@ -66,11 +66,13 @@ def _roster_advice(result: EffectResult) -> list[str]:
     size = f"{advice.units:,} units" + (f" in {result.clusters:,} clusters" if result.clusters else "")
     steps = [_lever_words(result, lever) for lever in advice.levers if lever.lever != "counts"]
     how = f"{', '.join(steps[:-1])} and {steps[-1]}" if len(steps) > 1 else "".join(steps)
-    same = f"About {count(advice.units * (1 - saving))} then give an interval as narrow as {size} do with {usual}."
+    fewer: str = count(advice.units * (1 - saving))
+    fewer += f" units in {count(result.clusters * (1 - saving))} clusters" if result.clusters else ""
+    same = f"About {fewer} then give an interval as narrow as {size} do with {usual}."
     if not steps:
         first = f"With {size}, nothing that was tried saves many over {usual}."
         first += " Draw exact counts, which costs nothing." if advice.levers else ""
-    elif saving > 0:
+    elif saving >= 0:
         first = f"You can save {percent(saving, 0)} of the units: {how}. {same}"
     else:
         first = f"You need {percent(-saving, 0)} more units if you {how}. {same}"
@@ -93,6 +95,8 @@ def _roster_advice(result: EffectResult) -> list[str]:
 
 def _lever_words(result: EffectResult, lever: Lever) -> str:
     shares = result.recommendation.shares
+    if lever.lever == "balancing" and all(each.lever != "adjusting" for each in result.recommendation.levers):
+        return "balance the draw on the covariates"
     if lever.lever != "split" or not shares:
         return LEVERS[lever.lever].lower()
     parts = [f"{percent(share, 0)} to '{arm.arm}'" for share, arm in zip(shares, result.arms, strict=False)]
@@ -120,6 +124,9 @@ def _levers(result: EffectResult) -> list[Table]:
         "Each lever adds to those above it. The first figure keeps the interval that `analyze` prints as narrow, and "
         "the second keeps the estimate as precise, give or take the simulation's error."
     )
+    if advice.small_trial_loss >= 0.005:
+        rows.append(["Lost in a smaller trial", percent(-advice.small_trial_loss, 0), ""])
+        caption += " A smaller trial has fewer degrees of freedom, so the advice was simulated again at smaller sizes."
     headers = ["Lever", "For the interval", "For the estimate"]
     total: list[str] = ["Together", *(percent(each, 0) for each in totals)]
     return [Table("Units saved by each lever", headers, [*rows, total], caption, rule_before=len(rows))]

@@ -1,6 +1,7 @@
 """Simulate designs on a table of every arm's outcomes, to see how precisely each estimates the effects."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -8,9 +9,10 @@ from neyman_cli.core.errors import NeymanError, check_range
 from neyman_cli.core.streams import run_keys
 from neyman_cli.model.data import Log, left_out
 from neyman_cli.options.simulate import MIN_UNITS, EffectOptions, SimulateOptions
-from neyman_cli.results.effect import ArmMean, EffectResult, ProbabilityPath
+from neyman_cli.results.effect import ArmMean, DesignRow, EffectResult, ProbabilityPath
 from neyman_cli.simulation.chunks import Runs
-from neyman_cli.simulation.effect.jobs import Tallied, result_row, run_jobs
+from neyman_cli.simulation.effect.downsizing import small_trial_loss
+from neyman_cli.simulation.effect.jobs import Job, Tallied, result_row, run_jobs
 from neyman_cli.simulation.effect.kernel import path_units
 from neyman_cli.simulation.effect.lanes import LANES
 from neyman_cli.simulation.effect.lineup import PLAIN, Lineup, line_up
@@ -57,7 +59,14 @@ def simulate_effect(table: Source, runs: Runs, options: SimulateOptions) -> Effe
 
     last = [row for row in rows if row.units == largest.units]
     judge = Judge(last, largest, pilot, lineup, table.found | table.columns, options.alpha)
-    plain = [row for row in last if (row.design, row.estimator) == (PLAIN.text, "hajek")]
+    if lineup.from_roster:
+        plain = next(row for row in last if (row.design, row.estimator) == (PLAIN.text, "hajek"))
+        advice = judge.advise_roster(plain)
+        again = partial(_rows_of, runs, options.alpha)
+        if loss := small_trial_loss(advice, plain, largest, lineup, again, runs.seed):
+            advice.small_trial_loss, advice.interval_saving = loss, (advice.interval_saving or 0.0) - loss
+    else:
+        advice = judge.advise_two_arms()
     resolved = {
         "goal": "effect",
         "design": [entry.spec.text for entry in lineup.entries],
@@ -68,7 +77,7 @@ def simulate_effect(table: Source, runs: Runs, options: SimulateOptions) -> Effe
         options=options.recorded(*EffectOptions.declared, "batches", "arms", "minimize", "seed") | resolved,
         notes=left_out(table) + notes,
         results=rows[:shown],
-        recommendation=judge.advise_roster(plain[0]) if lineup.from_roster else judge.advise_two_arms(),
+        recommendation=advice,
         arms=list(map(ArmMean, arms, largest.means)),
         population=list({(each.units, each.estimator): each for _, each in cells[:shown]}.values()),
         imputation=" ".join(origin) or None,
@@ -80,6 +89,12 @@ def simulate_effect(table: Source, runs: Runs, options: SimulateOptions) -> Effe
         clusters=len(largest.cluster.names) if largest.cluster else None,
         waves=lineup.waves if lineup.from_roster else None,
     )
+
+
+def _rows_of(runs: Runs, alpha: float, jobs: Sequence[Job], reps: int) -> list[DesignRow]:
+    """For jobs of one estimator each."""
+    tallied = reduce(_merge, runs.map(partial(run_jobs, jobs, runs.seed, alpha), reps, reps))
+    return [result_row(job, job.yardsticks[0], part) for job, part in zip(jobs, tallied, strict=True)]
 
 
 def _arms_of(table: Source, options: SimulateOptions) -> tuple[str, ...]:

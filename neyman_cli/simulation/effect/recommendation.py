@@ -18,6 +18,7 @@ from neyman_cli.simulation.effect.lineup import Lineup
 from neyman_cli.simulation.effect.population import Population
 from neyman_cli.simulation.effect.rosters import BEST_SPLIT, COIN, WAVES
 from neyman_cli.simulation.pilots import WORTHWHILE_SAVING, Pilot, spreads_differ
+from neyman_cli.tables.arms import named_control
 
 COVERAGE_SLACK = 0.015
 WIDTH_SLACK = 1.05  # for the interval that `analyze` prints by default, over the coin's
@@ -184,7 +185,12 @@ class Judge:
             return self._init(*waves, *design), _command("analyze", "trial", *adjusting)
         if name not in (COIN, BEST_SPLIT, *ROSTER_DESIGNS) or best.design.startswith(f"{COIN}:"):
             return self._init("--units", best.units, "--design", best.design), _command("analyze", "trial")
-        return self._randomize(shares, design), _command("analyze", "assigned.csv", *design, *adjusting)
+        return self._randomize(shares, design), _command("analyze", "assigned.csv", *self._control(), *design, *adjusting)
+
+    def _control(self) -> list[str]:
+        """Unless its label says so, nothing in the assigned file tells which arm is the control."""
+        arms = self.population.arms
+        return [] if named_control(arms) == 0 else ["--control", arms[0]]
 
     def _init(self, *words: object) -> str:
         arms = self.population.arms
@@ -195,8 +201,8 @@ class Judge:
         if shares:
             parts = whole_parts(shares, 100 * len(shares))
             split = ["--split", ",".join(map(str, parts) if parts else (f"{share:.4g}" for share in shares))]
-        arms = ",".join(self.population.arms)
-        return _command("randomize", "roster.csv", "--arms", arms, *split, *design, "-o", "assigned.csv")
+        arms = ["--arms", ",".join(self.population.arms), *self._control()]
+        return _command("randomize", "roster.csv", *arms, *split, *design, "-o", "assigned.csv")
 
 
 def _command(*words: object) -> str:

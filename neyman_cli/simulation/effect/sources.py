@@ -53,12 +53,17 @@ def populate(table: Source, pilot: Pilot, arms: tuple[str, ...], units: int, see
 
 
 def shuffled(population: Population, seed: int) -> Population:
-    """In random order. Clusters and small blocks stay together, so that the first rows are a trial of their own."""
-    block, rng = population.block, generator(seed, "shuffle")
-    groups = block if block and not _are_large(block) else population.cluster
+    """In random order, so that the first rows are a trial of their own."""
+    groups, rng = kept_together(population), generator(seed, "shuffle")
     if groups is None:
         return population.take(rng.permutation(population.units))
     return population.take(np.argsort(rng.permutation(len(groups.names))[groups.codes], kind="stable"))
+
+
+def kept_together(population: Population) -> Labels | None:
+    """What a smaller trial takes whole: small blocks, else clusters."""
+    block = population.block
+    return block if block and not _are_large(block) else population.cluster
 
 
 def _are_large(block: Labels) -> bool:
