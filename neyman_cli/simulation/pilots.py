@@ -212,7 +212,8 @@ def _summarise(seen: Observed, missing: float) -> Pilot:
     for part in ("block",) * (seen.block is not None) + ("covariates",) * bool(seen.covariates):
         block = seen.block if part == "block" or "block" in useful else None
         tried = _residuals(centred, seen._replace(block=block, covariates=seen.covariates if part != "block" else {}))
-        if _predicts(best, tried, len(arms)):
+        tested = _between_clusters(plain, seen) if part == "block" else None
+        if _predicts(best, tested or tried, len(arms)) and tried.squares < best.squares:
             terms = float(tried.leverage.sum() - best.leverage.sum()) if part == "covariates" else 0.0
             useful, best = useful | {part}, tried
         else:
@@ -249,6 +250,21 @@ def _residuals(centred: Floats, seen: Observed) -> _Residuals:
     by_slopes = sum((np.bincount(seen.cluster, line) ** 2 / members for line in normal), np.zeros(len(members)))
     totals = np.bincount(seen.cluster, values) / members.mean()
     return _Residuals(totals, np.bincount(seen.cluster, by_blocks) + by_slopes - counted / len(members), variance)
+
+
+def _between_clusters(plain: _Residuals, seen: Observed) -> _Residuals | None:
+    """The clusters' totals less their block's mean total, where blocks hold whole clusters.
+
+    Taking the units' means out of unequal clusters is no projection of their totals. An F test on that finds a third
+    of useless blockings useful.
+    """
+    if seen.cluster is None or seen.block is None:
+        return None
+    block = one_for_each(seen.cluster, len(plain.values), seen.block)
+    if not np.array_equal(block[seen.cluster], seen.block):
+        return None
+    leverage = 1 / np.bincount(block)[block] - 1 / len(block)
+    return plain._replace(values=within_blocks(plain.values, block), leverage=leverage)
 
 
 def _predicts(without: _Residuals, with_it: _Residuals, arms: int) -> bool:

@@ -232,3 +232,15 @@ def test_arms_alone_make_a_file_without_arms_a_survey():
     assert len(simulate(trial().drop(columns="arm"), outcome="y", arms=3, reps=10)["arms"]) == 3
     with pytest.raises(NeymanError, match="labels, not their number"):
         neyman_cli.randomize(trial().drop(columns="arm"), arms="3")
+
+
+@pytest.mark.parametrize(("step", "least", "most"), [(0.0, 0, 10), (0.4, 90, 100)])
+def test_blocks_of_unequal_clusters_count_only_if_they_predict(step, least, most):
+    rng, found = np.random.default_rng(0), 0
+    for _ in range(100):
+        village = np.repeat(np.arange(60), 1 + rng.gamma(2, 4, 60).astype(int))
+        y = step * (village % 5) + 0.5 * rng.normal(size=60)[village] + rng.normal(size=len(village))
+        survey = pd.DataFrame({"village": village, "district": village % 5, "y": y})
+        notes = neyman_cli.plan(survey, outcome="y", cluster="village", block="district", effect=0.2).notes
+        found += not any("no better than chance" in note for note in notes)
+    assert least <= found <= most

@@ -185,7 +185,8 @@ class Judge:
             return self._init(*waves, *design), _command("analyze", "trial", *adjusting)
         if name not in (COIN, BEST_SPLIT, *ROSTER_DESIGNS) or best.design.startswith(f"{COIN}:"):
             return self._init("--units", best.units, "--design", best.design), _command("analyze", "trial")
-        return self._randomize(shares, design), _command("analyze", "assigned.csv", *self._control(), *design, *adjusting)
+        analysis = _command("analyze", "assigned.csv", *self._control(), *design, *adjusting)
+        return self._randomize(shares, design), analysis
 
     def _control(self) -> list[str]:
         """Unless its label says so, nothing in the assigned file tells which arm is the control."""
