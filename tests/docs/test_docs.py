@@ -3,6 +3,7 @@
 import os
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
@@ -43,9 +44,22 @@ def test_python_examples_run(capsys):
     assert "raises outcome" in capsys.readouterr().out
 
 
+@pytest.mark.usefixtures("workplace")
 def test_the_readmes_output_is_real():
     (shown,) = blocks("README.md", "text")
-    assert " ".join(shown.split()) in " ".join(neyman("analyze", SAMPLES / "adaptive_log.csv").stdout.split())
+    assert " ".join(shown.split()) in " ".join(
+        neyman(*shlex.split(blocks("README.md", "sh")[0].replace("\\\n", "").splitlines()[-1])[1:]).stdout.split()
+    )
+
+
+def test_the_readmes_headline_figures_stand_on_the_pages_that_they_link_to():
+    headlines = PAGES["README.md"].read_text(encoding="utf-8").partition("## Headlines\n\n")[2].partition("\n\n")[0]
+    for headline in headlines.split("\n- "):
+        (target,) = re.findall(r"\]\(([^)#]+)", headline)
+        figures = re.findall(r"\*\*([\d.]+)[^*]*\*\*", headline)
+        on_page = re.findall(r"\d+(?:\.\d+)?", (ROOT / target).read_text(encoding="utf-8"))
+        assert figures
+        assert set(figures) <= set(on_page), headline
 
 
 def test_the_command_reference_follows_the_help():
