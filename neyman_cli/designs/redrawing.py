@@ -63,7 +63,7 @@ def _lumpy(design: Randomization) -> bool:
     part, _ = cross(stratum, design.cluster.codes, len(design.cluster.names))
     statistic = (own_shares(part, design.arm, arms) / own_shares(stratum, design.arm, arms)).sum() - design.rows
     parts, strata = (np.count_nonzero(np.bincount(codes)) for codes in (part, stratum))
-    return parts > strata and chdtrc((parts - strata) * (arms - 1), statistic) < LUMPY_LEVEL
+    return bool(parts > strata and chdtrc((parts - strata) * (arms - 1), statistic) < LUMPY_LEVEL)
 
 
 def balanced_again(design: Randomization, drawn: DrawnUnits, ids: Any = None) -> Lottery | None:

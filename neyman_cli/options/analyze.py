@@ -65,7 +65,7 @@ class AnalysisOptions(groups.Splitting, groups.Level, groups.Direction, groups.S
             self.refuse("seed", because="only --permutations draws at random")
 
 
-class AnalyzeOptions(  # type: ignore[misc]
+class AnalyzeOptions(
     AnalysisOptions,
     groups.LogColumns,
     groups.UnitColumn,

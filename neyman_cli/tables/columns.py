@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from typing import Any
 
 from neyman_cli.core.errors import NeymanError, listing
 from neyman_cli.core.outcomes import Outcome, parse_outcome
@@ -51,9 +52,11 @@ class Columns:
     cumulative: bool | None = None
 
     @classmethod
-    def of(cls, options: object, **others: object) -> "Columns":
+    def of(cls, options: object, **others: Any) -> "Columns":
         """Those of a command's options that name columns. `others` replace or add to them."""
-        given = {each.name: getattr(options, each.name) for each in fields(cls) if hasattr(options, each.name)}
+        given: dict[str, Any] = {
+            each.name: getattr(options, each.name) for each in fields(cls) if hasattr(options, each.name)
+        }
         return cls(**given | others)
 
     def named(self, part: str) -> list[str]:
@@ -141,9 +144,8 @@ class Columns:
 
         def spelled(outcome: Outcome) -> Outcome:
             named = {key: getattr(outcome, key) for key in ("column", "per", "baseline", "baseline_per")}
-            return replace(
-                outcome, **{key: column_named(sheet, name, "--outcome") for key, name in named.items() if name}
-            )
+            found: dict[str, Any] = {key: column_named(sheet, name, "--outcome") for key, name in named.items() if name}
+            return replace(outcome, **found)
 
         return [spelled(each) for each in self.outcomes_in(sheet.header)]
 

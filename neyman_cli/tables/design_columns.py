@@ -72,11 +72,9 @@ def read_without_arms(loading: Loading, columns: Columns) -> Units:
     dropped = loading.load()
     units = Units(**named.read(), columns=given(named.options), dropped=dropped)
     for part, labels, column in ("block", units.block, named.blocks), ("cluster", units.cluster, [named.cluster]):
-        if labels:
-            cause = f"the {part} is missing, and every row needs one."
-            sheet.refuse_where(
-                labels.codes < 0, column[0] if len(column) == 1 else None, lambda row, cause=cause: cause
-            )
+        if labels and labels.codes.min() < 0:
+            row, named_once = int(labels.codes.argmin()), column[0] if len(column) == 1 else None
+            raise sheet.error(f"the {part} is missing, and every row needs one.", row, named_once)
     if blocks:
         units = replace(units, block=crossed([with_blank_label(read_blocks(sheet, column)) for column in blocks]))
     found = {part: ",".join(names) for part, names in (("block", blocks), ("cluster", clusters)) if names}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def parse_potential(sheet: Sheet, columns: Columns) -> PotentialOutcomes:
     units = read_without_arms(loading, columns)
     known = bool(columns.control is not None or columns.outcomes) or named_control(arms) is not None
     return PotentialOutcomes(
-        **vars(units) | {"columns": {"outcomes": names} | units.columns, "control_known": known},
+        **vars(replace(units, columns={"outcomes": names} | units.columns, control_known=known)),
         arms=arms,
         values=_read_outcomes(sheet, names),
         seen_arm=_seen_arms(sheet, seen[0], arms) if seen else None,
@@ -89,7 +90,7 @@ def _from_facts(loading: Loading, columns: Columns) -> PotentialOutcomes:
         f"Read '{names[0]}' as the outcome in each unit's own arm, and '{names[1]}' as that in the other."
     )
     return PotentialOutcomes(
-        **vars(units) | {"columns": {"arm": column} | units.columns, "control_known": known},
+        **vars(replace(units, columns={"arm": column} | units.columns, control_known=known)),
         arms=tuple(arm.names),
         values=np.where(arm.codes == 0, values, values[::-1]),
     )

@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -187,7 +188,10 @@ def test_ctrl_c_stops_cleanly_and_leaves_no_file(tmp_path):
     script = "import neyman_cli.simulation.effect.comparison, neyman_cli.cli.main as m; print(flush=True); m.main()"
     options = ["--design", "guarded", "--estimator", "ht", "--reps", "100000000", "-o", tmp_path / "out.json"]
     command = [sys.executable, "-c", script, "simulate", SAMPLES / "outcomes.csv", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background inherits deafness to it
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=listen
+    ) as process:
         process.stdout.readline()
         time.sleep(1)
         process.send_signal(signal.SIGINT)

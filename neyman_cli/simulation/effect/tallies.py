@@ -108,11 +108,6 @@ class HajekRunning(NamedTuple):
     dddd1: float = 0.0
 
 
-def _radius(found: Any, alpha: float) -> Any:
-    low, high, _ = interval(found, alpha)
-    return (high - low) / 2
-
-
 def _add_hajek(s: HajekRunning, t: int, y0: float, y1: float, treated: bool, p: float) -> HajekRunning:
     weight = inverse_drawn(treated, p)
     w0, d0 = (0.0, 0.0) if treated else (weight, y0)
