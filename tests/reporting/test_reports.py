@@ -69,7 +69,7 @@ def test_the_command_in_a_report_gives_the_result_again(tmp_path, job):
     [
         ("analysis", ["Effect on outcome", "as units", "Probability of"]),
         ("curve", ["Variance of", "Probability of"]),
-        ("policies", ["Regret of the final", "Runs that find", "after each batch", "Share of each batch"]),
+        ("policies", ["Runs that find", "Regret of the final", "after each batch", "Share of each batch"]),
         ("allocation", ["The next", "Beliefs"]),
         ("plan", ["Chance of detecting"]),
     ],
