@@ -33,7 +33,6 @@ def show(result: Result[Any], form: Format) -> None:
 
 def show_table(result: TableResult[Any], form: Format) -> None:
     """Print the table that a command made, where no file was named for it."""
-    from neyman_cli.reporting.spreadsheet import as_csv
     from neyman_cli.tables.writing import arrow_table, write_csv
 
     if form == Format.MARKDOWN:
@@ -43,6 +42,8 @@ def show_table(result: TableResult[Any], form: Format) -> None:
             text = result.to_json(table=arrow_table(result.table).to_pylist())
             print(printable(text) if sys.stdout.isatty() else text)
         elif sys.stdout.isatty():
+            from neyman_cli.reporting.spreadsheet import as_csv
+
             sys.stdout.write(printable(as_csv(arrow_table(result.table).to_pydict())))
         else:
             write_csv(sys.stdout.buffer, result.table)
