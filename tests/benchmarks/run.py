@@ -49,6 +49,10 @@ def paper_run(bench, design="clip-ogd", estimator="ht", reps=50_000):
     return [NEYMAN, "simulate", bench.file("outcomes", 17_334), *options]
 
 
+def policy_run(reps=10_000, size=100):
+    return [NEYMAN, "simulate", *SCENARIO[:-1], size, "--policy", "rho-plus", "--reps", reps]
+
+
 def designs(bench):
     """Each design at 17,334 x 50,000; the ratio is its time over Clip-OGD's with ht."""
     pairs = [("clip-ogd", "ht"), *((name, estimator) for name in DESIGNS for estimator in ("ht", "hajek"))]
@@ -59,17 +63,14 @@ def designs(bench):
 
 def threads(bench):
     """Long runs on two threads; the ratio is the time on one over the time on two."""
-    best_arm = [NEYMAN, "simulate", *SCENARIO, "--policy", "rho-plus", "--reps", 30_000]
-    for job, command in ("effect", paper_run(bench, reps=700_000)), ("best arm", best_arm):
-        run_once([*command, "--reps", 8])
+    for job, command in ("effect", paper_run(bench, reps=700_000)), ("best arm", policy_run(reps=30_000)):
         compare(f"simulate, {job}", [*command, "--threads", 2], [*command, "--threads", 1], "one thread")
 
 
 def policies(bench):
     """The default policy over ten batches; the ratio is the larger job's time over the smaller's."""
-    command = [NEYMAN, "simulate", *SCENARIO, "--policy", "rho-plus", "--reps", 10_000]
-    compare("10,000 runs", command, [*command, "--reps", 100_000], "100,000 runs")
-    compare("batches of 1,000", [*command, "--batch-size", 1000], [*command, "--batch-size", 10**6], "of 1,000,000")
+    compare("10,000 runs", policy_run(), policy_run(reps=100_000), "100,000 runs")
+    compare("batches of 1,000", policy_run(size=1000), policy_run(size=10**6), "of 1,000,000")
 
 
 def cold(bench):
@@ -105,9 +106,13 @@ def commands(bench):
 
 def stateless_costs(bench, rows):
     log, batches, saved = bench.file("log", rows), bench.file("batches", rows), bench.folder / "result.json"
+    survey, roster = bench.file("covariates", rows), bench.file("roster", rows)
     run_once([NEYMAN, "analyze", log, "-o", saved])
     jobs = {
         "analyze": ("analyze", log, {}),
+        "analyze, covariates": ("analyze", survey, {"covariates": "before,region"}),
+        "randomize": ("randomize", roster, {"arms": "a,b", "output": bench.folder / "drawn.csv", "seed": 1}),
+        "balance": ("balance", survey, {"covariates": "before,region"}),
         "impute": ("impute", log, {"output": bench.folder / "imputed.csv"}),
         "simulate, effect": ("simulate", log, {}),
         "simulate, best arm": ("simulate", batches, {}),
